@@ -1,0 +1,96 @@
+//! A buffer of whole lines.
+
+use std::io::{self, Read};
+
+/// Bytes past the last line that the scanner may load, and whose values never matter.
+pub(crate) const PADDING: usize = 64;
+
+/// Lines of JSON on their way to the scanner. Its buffer is reused from block to block.
+#[derive(Debug, Default)]
+pub struct Block {
+    /// Never shortened, so that reading into it does not zero it again.
+    buffer: Vec<u8>,
+    start: usize,
+    end: usize,
+}
+
+impl Block {
+    /// The lines.
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    /// How many bytes it holds.
+    pub fn len(&self) -> usize {
+        self.end - self.start
+    }
+
+    /// Whether it holds none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Empties it.
+    pub fn clear(&mut self) {
+        (self.start, self.end) = (0, 0);
+    }
+
+    /// Drops this many bytes from the front.
+    pub fn skip(&mut self, count: usize) {
+        self.start = self.end.min(self.start + count);
+    }
+
+    /// Keeps this many bytes, and drops the rest.
+    pub fn truncate(&mut self, count: usize) {
+        self.end = self.end.min(self.start + count);
+    }
+
+    /// Appends bytes as they are.
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.spare(bytes.len()).copy_from_slice(bytes);
+        self.end += bytes.len();
+    }
+
+    /// Appends one record as one line.
+    ///
+    /// Its line feeds become carriage returns, which JSON allows and forbids in the same places.
+    pub fn push_record(&mut self, record: &[u8]) {
+        let line = self.spare(record.len() + 1);
+        line[..record.len()].copy_from_slice(record);
+        line[record.len()] = b'\n';
+        for feed in memchr::memchr_iter(b'\n', record) {
+            line[feed] = b'\r';
+        }
+        self.end += record.len() + 1;
+    }
+
+    /// Appends what one read gives, up to `most` bytes, and says how many that was.
+    pub fn read_from(&mut self, reader: &mut impl Read, most: usize) -> io::Result<usize> {
+        loop {
+            match reader.read(self.spare(most)) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                read => return read.inspect(|count| self.end += count),
+            }
+        }
+    }
+
+    /// The lines, the last of them ended too, and then the padding.
+    pub(crate) fn padded(&mut self) -> &mut [u8] {
+        if self.bytes().last().is_some_and(|&last| last != b'\n') {
+            self.extend(b"\n");
+        }
+        self.spare(PADDING);
+        &mut self.buffer[self.start..self.end + PADDING]
+    }
+
+    fn spare(&mut self, count: usize) -> &mut [u8] {
+        let needed = self.end + count + PADDING;
+        if self.buffer.is_empty() {
+            // Zeroed pages cost nothing until they are touched, which keeps a small input quick.
+            self.buffer = vec![0; needed];
+        } else if self.buffer.len() < needed {
+            self.buffer.resize(needed, 0);
+        }
+        &mut self.buffer[self.end..self.end + count]
+    }
+}

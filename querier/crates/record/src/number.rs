@@ -1,0 +1,132 @@
+//! Reading and comparing numbers.
+
+use std::cmp::Ordering;
+
+use crate::{Spelling, Value};
+
+/// A number to compute with.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    /// An exact integer.
+    Int(i128),
+    /// A float. It is infinite only if it was spelt beyond a float's range, as `1e999` is.
+    Float(f64),
+}
+
+impl Number {
+    pub(crate) fn of_digits(digits: &str) -> Self {
+        digits.parse().map_or_else(|_| Self::Float(digits.parse().unwrap_or(f64::INFINITY)), Self::Int)
+    }
+
+    /// The nearest float.
+    #[inline]
+    pub fn to_float(self) -> f64 {
+        match self {
+            Self::Int(integer) => i64::try_from(integer).map_or_else(|_| integer as f64, |small| small as f64),
+            Self::Float(float) => float,
+        }
+    }
+
+    /// The integer that it equals, if there is one in 128 bits.
+    #[inline]
+    pub fn to_exact_integer(self) -> Option<i128> {
+        match self {
+            Self::Int(integer) => Some(integer),
+            Self::Float(float) if float.abs() < 9e18 => {
+                let whole = float as i64;
+                (whole as f64 == float).then_some(whole.into())
+            }
+            Self::Float(float) => (float.abs() < i128::MAX as f64).then_some(float as i128),
+        }
+    }
+
+    /// Compares exactly, also an integer with a float.
+    #[inline]
+    pub fn compare(self, other: Self) -> Ordering {
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => a.cmp(&b),
+            (Self::Float(a), Self::Float(b)) => a.partial_cmp(&b).unwrap_or(Ordering::Equal),
+            (Self::Int(a), Self::Float(b)) => integer_with_float(a, b),
+            (Self::Float(a), Self::Int(b)) => integer_with_float(b, a).reverse(),
+        }
+    }
+}
+
+#[inline]
+fn integer_with_float(integer: i128, float: f64) -> Ordering {
+    // Rounding keeps the order, so only a tie needs a second look, and the float is then whole.
+    match Number::Int(integer).to_float().partial_cmp(&float) {
+        Some(Ordering::Equal) if float >= i128::MAX as f64 => Ordering::Less,
+        Some(Ordering::Equal) | None => integer.cmp(&(float as i128)),
+        Some(unequal) => unequal,
+    }
+}
+
+/// Whether a JSON number has neither a fraction nor an exponent.
+pub(crate) fn is_integer(digits: &str) -> bool {
+    !digits.contains(['.', 'e', 'E'])
+}
+
+/// The length of the JSON number that the bytes begin with.
+#[inline]
+pub(crate) fn length(bytes: &[u8]) -> Option<usize> {
+    let digits = |from: usize| {
+        let count = bytes.get(from..)?.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (count > 0).then_some(from + count)
+    };
+    let first = usize::from(bytes.first() == Some(&b'-'));
+    let mut end = digits(first)?;
+    if bytes[first] == b'0' && end > first + 1 {
+        return None;
+    }
+    if bytes.get(end) == Some(&b'.') {
+        end = digits(end + 1)?;
+    }
+    if matches!(bytes.get(end), Some(b'e' | b'E')) {
+        end = digits(end + 1 + usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-'))))?;
+    }
+    Some(end)
+}
+
+/// Reads a valid JSON number.
+#[inline]
+pub(crate) fn read(text: &str, spelling: Spelling) -> Value<'_> {
+    const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    let bytes = text.as_bytes();
+    if bytes.len() > 18 {
+        return read_slowly(text, spelling);
+    }
+    let negative = bytes.first() == Some(&b'-');
+    let (mut mantissa, mut point) = (0_i64, 0);
+    for (at, &byte) in bytes.iter().enumerate().skip(usize::from(negative)) {
+        match byte {
+            b'0'..=b'9' => mantissa = mantissa * 10 + i64::from(byte - b'0'),
+            b'.' => point = at,
+            _ => return read_slowly(text, spelling),
+        }
+    }
+    if spelling == Spelling::Kept && (point > 0 || (negative && mantissa == 0)) {
+        return Value::Digits(text);
+    }
+    if point == 0 {
+        return Value::Int(if negative { -mantissa } else { mantissa });
+    }
+    match POWERS.get(bytes.len() - point - 1) {
+        // Both sides are exact as floats, so the one rounding of the division is the right one.
+        Some(power) if mantissa < 1 << 53 => {
+            let float = mantissa as f64 / power;
+            Value::Float(if negative { -float } else { float })
+        }
+        _ => read_slowly(text, spelling),
+    }
+}
+
+fn read_slowly(text: &str, spelling: Spelling) -> Value<'_> {
+    if is_integer(text) {
+        return text.parse().map_or(Value::Digits(text), Value::Int);
+    }
+    match spelling {
+        Spelling::Kept => Value::Digits(text),
+        Spelling::Parsed => text.parse().ok().filter(|f: &f64| f.is_finite()).map_or(Value::Digits(text), Value::Float),
+    }
+}

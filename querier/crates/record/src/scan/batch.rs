@@ -1,0 +1,106 @@
+//! A scanned block.
+
+use super::BadRecord;
+use super::keys::Keys;
+use super::spans::{Span, Spans, UNWANTED};
+use super::walk::Found;
+use crate::{Arena, Path, Spelling, Value, json};
+
+/// The records of one block, as rows from 0, and its bad lines.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    text: &'a str,
+    keys: &'a Keys,
+    spans: &'a Spans,
+    found: &'a Found,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(text: &'a str, keys: &'a Keys, spans: &'a Spans, found: &'a Found) -> Self {
+        Self { text, keys, spans, found }
+    }
+
+    /// How many records there are.
+    pub fn len(&self) -> usize {
+        self.found.records.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many lines there are: good, bad and blank.
+    pub fn lines(&self) -> usize {
+        self.found.lines
+    }
+
+    /// The line of a record, from 0.
+    pub fn line(&self, row: usize) -> usize {
+        self.found.record_lines[row] as usize
+    }
+
+    /// A record as it came.
+    pub fn record(&self, row: usize) -> &'a str {
+        self.found.records[row].of(self.text)
+    }
+
+    /// The lines that are not records, in order.
+    pub fn bad(&self) -> &'a [BadRecord] {
+        &self.found.bad
+    }
+
+    /// One field of every record. A path that the scanner was not given is found too, but slowly.
+    pub fn field<'p>(&self, path: &'p Path) -> Field<'a, 'p> {
+        let (spans, within) = match self.keys.slot(path) {
+            Some(UNWANTED) => (&[][..], None),
+            Some(slot) => (self.spans.slot(slot, self.len()), None),
+            None => (&self.found.records[..], Some(path).filter(|path| !path.keys().is_empty())),
+        };
+        Field { text: self.text, spans, within, irregular: self.found.irregular }
+    }
+
+    /// The paths that the scanner has met in this block or before, up to a bound.
+    pub fn known_paths(&self) -> impl Iterator<Item = Path> + 'a {
+        self.keys.met()
+    }
+
+    /// A number that grows when [`Batch::known_paths`] does.
+    pub fn known_keys(&self) -> usize {
+        self.keys.keys.len()
+    }
+}
+
+/// One field of every record in a batch. A value is read only when it is asked for.
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a, 'p> {
+    text: &'a str,
+    /// Empty if no record has the field.
+    spans: &'a [Span],
+    /// The path to follow, if the spans are those of whole records.
+    within: Option<&'p Path>,
+    irregular: bool,
+}
+
+impl<'a> Field<'a, '_> {
+    /// The value in one record.
+    #[inline]
+    pub fn get(&self, row: usize, spelling: Spelling, arena: &'a Arena) -> Value<'a> {
+        let raw = self.raw(row);
+        if self.irregular && raw.starts_with(['[', '{']) {
+            return json::read(arena.alloc_str(&json::repair(raw)), spelling, arena);
+        }
+        json::read(raw, spelling, arena)
+    }
+
+    /// Whether any record has it.
+    pub fn is_present(&self) -> bool {
+        (0..self.spans.len()).any(|row| !self.raw(row).is_empty())
+    }
+
+    #[inline]
+    fn raw(&self, row: usize) -> &'a str {
+        let raw = self.spans.get(row).map_or("", |span| span.of(self.text));
+        self.within.map_or(raw, |path| json::lookup(raw, path).unwrap_or_default())
+    }
+}

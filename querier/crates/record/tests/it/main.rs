@@ -1,0 +1,5 @@
+//! The scanner against serde_json, and the laws of values.
+
+mod generate;
+mod scanner;
+mod values;
