@@ -1,0 +1,154 @@
+//! A syntax tree to a checked query: resolves names and calls, and sees that the clauses fit each other.
+
+mod bind;
+mod columns;
+mod generator;
+mod group;
+mod level;
+mod names;
+mod order;
+mod tree;
+
+use std::time::Duration;
+
+use self::level::Level;
+use self::names::InnerColumns;
+use crate::syntax::{self, Origin};
+use crate::{Catalog, Error, Limits, Query, Result, Select, Source, SourceKind, Span, Statement};
+
+pub(crate) fn check(
+    statement: &syntax::Statement,
+    text: &str,
+    catalog: &dyn Catalog,
+    limits: Limits,
+) -> Result<Statement> {
+    let checker = Checker { text, catalog, limits, added: 0, duration: None };
+    match statement {
+        syntax::Statement::Select(select) => checker.query(select).map(Statement::Select),
+        syntax::Statement::Explain(select) => checker.query(select).map(Statement::Explain),
+        syntax::Statement::ShowFunctions => Ok(Statement::ShowFunctions),
+    }
+}
+
+/// What holds for a whole statement.
+struct Checker<'a> {
+    text: &'a str,
+    catalog: &'a dyn Catalog,
+    limits: Limits,
+    /// The bytes that writing out aliases and `WITH` names has added so far.
+    added: usize,
+    duration: Option<Duration>,
+}
+
+/// A checked level, and what the level around it needs to know.
+struct Checked {
+    select: Box<Select>,
+    columns: InnerColumns,
+    inside: Inside,
+}
+
+/// What some level within a query does.
+#[derive(Clone, Copy, Default)]
+struct Inside {
+    window: bool,
+    groups_or_sorts: bool,
+}
+
+/// The sources of a level, in order.
+#[derive(Default)]
+struct Sources {
+    checked: Vec<Source>,
+    /// Those of the subquery that is the only source.
+    columns: Option<InnerColumns>,
+    inside: Inside,
+}
+
+impl Checker<'_> {
+    fn query(mut self, select: &syntax::Select) -> Result<Query> {
+        let select = *self.select(select)?.select;
+        Ok(Query { select, duration: self.duration })
+    }
+
+    fn select(&mut self, select: &syntax::Select) -> Result<Box<Checked>> {
+        let mut sources = Sources::default();
+        for source in [&select.source].into_iter().chain(select.joins.iter().map(|join| &join.source)) {
+            let inner = match &source.origin {
+                Origin::Query(inner) => Some(self.subquery(inner, source.span)?),
+                Origin::Input(_) => None,
+            };
+            self.add_source(source, inner, &mut sources)?;
+        }
+        self.level(select, sources)
+    }
+
+    fn subquery(&mut self, select: &syntax::Select, used_at: Span) -> Result<Box<Checked>> {
+        if let Some(span) = select.changes {
+            return Err(Error::new("a subquery cannot EMIT CHANGES", span).help("move it to the outermost query"));
+        }
+        // A subquery that is longer than its place in `FROM` is there by a `WITH` name.
+        self.grow(select.span.len().saturating_sub(used_at.len()), used_at)?;
+        self.select(select)
+    }
+
+    fn add_source(
+        &mut self,
+        source: &syntax::Source,
+        inner: Option<Box<Checked>>,
+        sources: &mut Sources,
+    ) -> Result<()> {
+        self.end_after(source.duration);
+        if source.name.is_some() && sources.checked.iter().any(|earlier| earlier.name == source.name) {
+            return Err(Error::new("two sources have the same name", source.span)
+                .help("give each its own alias: FROM events a JOIN events b"));
+        }
+        sources.columns = None;
+        let kind = match (inner, &source.origin) {
+            (Some(inner), _) => {
+                if inner.inside.window && sources.inside.window {
+                    return Err(second_window(source.span));
+                }
+                sources.inside.window |= inner.inside.window;
+                sources.inside.groups_or_sorts |= inner.inside.groups_or_sorts;
+                sources.columns = sources.checked.is_empty().then_some(inner.columns);
+                SourceKind::Query(inner.select)
+            }
+            (None, Origin::Input(kind)) => kind.clone(),
+            (None, Origin::Query(_)) => SourceKind::Default,
+        };
+        sources.checked.push(Source { kind, name: source.name.clone(), span: source.span });
+        Ok(())
+    }
+
+    fn level(&mut self, syntax: &syntax::Select, sources: Sources) -> Result<Box<Checked>> {
+        self.end_after(syntax.duration);
+        match syntax.window {
+            Some((_, span)) if sources.inside.window => return Err(second_window(span)),
+            Some((_, span)) if sources.inside.groups_or_sorts => {
+                return Err(Error::new("a window cannot cut the rows of a subquery that groups or sorts", span)
+                    .help("move the window into the subquery; the query around it then runs on each window"));
+            }
+            _ => {}
+        }
+        let (select, columns) = Level::new(self, syntax, sources.columns).check(sources.checked)?;
+        let inside = Inside {
+            window: sources.inside.window || select.window.is_some(),
+            groups_or_sorts: sources.inside.groups_or_sorts || select.grouping.is_some() || !select.order.is_empty(),
+        };
+        Ok(Box::new(Checked { select: Box::new(select), columns, inside }))
+    }
+
+    fn end_after(&mut self, duration: Option<Duration>) {
+        self.duration = self.duration.into_iter().chain(duration).min();
+    }
+
+    /// Counts bytes that a substitution adds to the statement.
+    fn grow(&mut self, bytes: usize, span: Span) -> Result<()> {
+        self.added = self.added.saturating_add(bytes);
+        self.limits.check_growth(self.added, span)
+    }
+}
+
+fn second_window(span: Span) -> Error {
+    Error::new("only one level of a query can have a window", span)
+        .help("a query over a windowed subquery already runs on each window")
+}

@@ -1,0 +1,37 @@
+//! SQL text to a checked [`Query`]. Internal to `querier`: nothing here is promised.
+//!
+//! [`parse`] runs three steps: `lexer` makes tokens, `parser` makes the private tree of `syntax`, and `check`
+//! resolves its names against the query itself and its calls against a [`Catalog`].
+
+mod catalog;
+mod check;
+mod column_name;
+mod error;
+mod expr;
+mod lexer;
+mod limits;
+mod parser;
+mod query;
+mod render;
+mod suggest;
+mod syntax;
+mod time_unit;
+
+pub use catalog::{Catalog, Signature};
+use error::Result;
+pub use error::{Error, Span};
+pub use expr::{Arithmetic, Comparison, Expr, Literal, Op, Pseudo, Type};
+pub use lexer::split;
+pub use limits::Limits;
+pub use parser::RESERVED;
+pub use query::{
+    Aggregate, Emit, Generator, GeneratorKind, Grouping, Item, Join, JoinKind, Points, Query, Select, Shape, SortKey,
+    Source, SourceKind, Statement, Unit, View, Window, Windowing, Within,
+};
+pub use suggest::nearest;
+
+/// Parses and checks one statement, which may end in a semicolon.
+pub fn parse(text: &str, catalog: &dyn Catalog, limits: Limits) -> Result<Statement> {
+    limits.check_length(text)?;
+    check::check(&parser::parse(text, limits)?, text, catalog, limits)
+}
