@@ -47,7 +47,7 @@ pub(crate) enum TokenKind {
 impl Token<'_> {
     /// Whether this is the keyword or symbol. No other kind of token can be spelt like one.
     pub(crate) fn is(&self, spelling: &str) -> bool {
-        self.text.eq_ignore_ascii_case(spelling)
+        self.text.len() == spelling.len() && self.text.eq_ignore_ascii_case(spelling)
     }
 
     pub(crate) fn is_any(&self, spellings: &[&str]) -> bool {

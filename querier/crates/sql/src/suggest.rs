@@ -1,5 +1,7 @@
 //! Spelling suggestions.
 
+use std::cmp::Reverse;
+
 /// Longer words are not compared: the cost grows with the square of the length.
 const LONGEST: usize = 256;
 
@@ -10,12 +12,15 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     if length > LONGEST {
         return None;
     }
-    let allowed = (length / 3).min(3);
-    candidates
-        .into_iter()
-        .filter(|candidate| candidate.chars().count().abs_diff(length) <= allowed)
-        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
-        .filter(|(distance, _)| *distance <= allowed)
-        .min()
-        .map(|(_, candidate)| candidate)
+    let distance = |candidate: &'a str| {
+        let other = candidate.chars().count();
+        let allowed = (length.max(other) / 3).min(3);
+        if other.abs_diff(length) > allowed {
+            return None;
+        }
+        let distance = strsim::osa_distance(&word, &candidate.to_lowercase());
+        // Of two that are as near, the longer wins: a letter left out is the commonest slip.
+        (distance <= allowed).then_some((distance, Reverse(other), candidate))
+    };
+    candidates.into_iter().filter_map(distance).min().map(|(.., candidate)| candidate)
 }

@@ -70,21 +70,23 @@ impl<'b> Level<'_, 'b> {
     fn bind(&mut self, node: &Node, place: Place) -> Result<Expr> {
         let op = match &node.kind {
             Kind::Name(keys) => return self.resolve(keys, node.span, place),
-            Kind::Op(op) => Some(op.clone()),
-            Kind::Interval(_) => None,
+            Kind::Interval(units) => return milliseconds(units, self.arguments(node, place)?, node.span),
+            Kind::Op(op) => op.clone(),
             Kind::Call(call) => match self.signature(call, node)? {
                 Signature { name, aggregate: true, .. } => return self.aggregate(name, call, node, place),
-                Signature { name, .. } => Some(scalar(name)),
+                Signature { name, .. } => scalar(name),
             },
         };
+        Ok(Expr { op, args: self.arguments(node, place)?, span: node.span })
+    }
+
+    /// A loop, since collecting would put many more frames on the stack for each level.
+    fn arguments(&mut self, node: &Node, place: Place) -> Result<Vec<Expr>> {
         let mut args = Vec::with_capacity(node.args.len());
         for arg in &node.args {
             args.push(self.bind(arg, place)?);
         }
-        match (op, &node.kind) {
-            (Some(op), _) => Ok(Expr { op, args, span: node.span }),
-            (None, kind) => milliseconds(if let Kind::Interval(units) = kind { units } else { &[] }, args, node.span),
-        }
+        Ok(args)
     }
 
     /// The function that is called, if the call fits it.

@@ -57,7 +57,11 @@ impl Level<'_, '_> {
         let mut keys = Vec::new();
         for term in &syntax.keys {
             match term {
-                Term::All(span) => keys.extend(self.plain_columns(entries, *span)?),
+                Term::All(span) if syntax.keys.len() == 1 => keys = self.plain_columns(entries, *span)?,
+                Term::All(span) => {
+                    return Err(Error::new("GROUP BY ALL takes no other keys", *span)
+                        .help("a field of that name is written \"all\""));
+                }
                 Term::Value(node) => keys.push(self.key(node, entries, &selected_fields)?),
             }
         }
@@ -133,19 +137,18 @@ impl Level<'_, '_> {
     fn key(&mut self, node: &Node, entries: &[Entry], selected_fields: &HashSet<&str>) -> Result<Expr> {
         if let Some(column) = self.ordinal(node, entries)? {
             if column.aggregates {
-                return Err(Error::new(
-                    format!("the column `{}` aggregates, so it cannot be a key", excerpt(&column.name)),
-                    node.span,
-                )
-                .help("GROUP BY ALL takes every column that does not"));
+                return Err(aggregating_key(column, node.span));
             }
             return self.copy(column, node.span);
         }
         let Some(name) = node.as_name() else { return self.value(node, Place::GroupBy) };
         match self.aliases.get(name).cloned() {
             // `SELECT a AS b, b AS c … GROUP BY a, b` needs the field.
-            Some(_) if selected_fields.contains(name) => self.value(node, Place::Argument),
+            Some(alias) if selected_fields.contains(name) && !alias.value.op.is_window_bound() => {
+                self.value(node, Place::Argument)
+            }
             Some(alias) if !alias.aggregates => self.copy(&alias, node.span),
+            Some(alias) if !alias.mentions_own_name => Err(aggregating_key(&alias, node.span)),
             _ => self.value(node, Place::GroupBy),
         }
     }
@@ -160,7 +163,6 @@ impl Level<'_, '_> {
         });
         // A constant beside aggregates is no key: with no input there is still one row.
         let columns = columns.filter(|column| !aggregates || column.value.find(Op::reads_record).is_some());
-        self.checker.grow(entries.len(), span)?;
         columns.map(|column| self.copy(column, span)).collect()
     }
 
@@ -214,6 +216,11 @@ impl Level<'_, '_> {
         Err(Error::new(format!("`{written}` is neither in GROUP BY nor inside an aggregate"), span)
             .help(self.quotes_help(span).map_or(help.clone(), |quotes| format!("{help}; {quotes}"))))
     }
+}
+
+fn aggregating_key(column: &Column, span: Span) -> Error {
+    Error::new(format!("the column `{}` aggregates, so it cannot be a key", excerpt(&column.name)), span)
+        .help("GROUP BY ALL takes every column that does not; to group by a field of that name, rename the column")
 }
 
 impl Known {

@@ -58,7 +58,7 @@ struct Inside {
 #[derive(Default)]
 struct Sources {
     checked: Vec<Source>,
-    /// Those of the subquery that is the only source.
+    /// Those of the last subquery.
     columns: Option<InnerColumns>,
     inside: Inside,
 }
@@ -69,19 +69,20 @@ impl Checker<'_> {
         Ok(Query { select, duration: self.duration })
     }
 
-    fn select(&mut self, select: &syntax::Select) -> Result<Box<Checked>> {
+    fn select(&mut self, select: &syntax::Select) -> Result<Checked> {
         let mut sources = Sources::default();
         for source in [&select.source].into_iter().chain(select.joins.iter().map(|join| &join.source)) {
-            let inner = match &source.origin {
-                Origin::Query(inner) => Some(self.subquery(inner, source.span)?),
-                Origin::Input(_) => None,
+            let kind = match &source.origin {
+                Origin::Query(inner) => sources.absorb(self.subquery(inner, source.span)?, source.span)?,
+                Origin::Input(kind) => kind.clone(),
             };
-            self.add_source(source, inner, &mut sources)?;
+            self.end_after(source.duration);
+            sources.add(source, kind)?;
         }
         self.level(select, sources)
     }
 
-    fn subquery(&mut self, select: &syntax::Select, used_at: Span) -> Result<Box<Checked>> {
+    fn subquery(&mut self, select: &syntax::Select, used_at: Span) -> Result<Checked> {
         if let Some(span) = select.changes {
             return Err(Error::new("a subquery cannot EMIT CHANGES", span).help("move it to the outermost query"));
         }
@@ -90,36 +91,7 @@ impl Checker<'_> {
         self.select(select)
     }
 
-    fn add_source(
-        &mut self,
-        source: &syntax::Source,
-        inner: Option<Box<Checked>>,
-        sources: &mut Sources,
-    ) -> Result<()> {
-        self.end_after(source.duration);
-        if source.name.is_some() && sources.checked.iter().any(|earlier| earlier.name == source.name) {
-            return Err(Error::new("two sources have the same name", source.span)
-                .help("give each its own alias: FROM events a JOIN events b"));
-        }
-        sources.columns = None;
-        let kind = match (inner, &source.origin) {
-            (Some(inner), _) => {
-                if inner.inside.window && sources.inside.window {
-                    return Err(second_window(source.span));
-                }
-                sources.inside.window |= inner.inside.window;
-                sources.inside.groups_or_sorts |= inner.inside.groups_or_sorts;
-                sources.columns = sources.checked.is_empty().then_some(inner.columns);
-                SourceKind::Query(inner.select)
-            }
-            (None, Origin::Input(kind)) => kind.clone(),
-            (None, Origin::Query(_)) => SourceKind::Default,
-        };
-        sources.checked.push(Source { kind, name: source.name.clone(), span: source.span });
-        Ok(())
-    }
-
-    fn level(&mut self, syntax: &syntax::Select, sources: Sources) -> Result<Box<Checked>> {
+    fn level(&mut self, syntax: &syntax::Select, sources: Sources) -> Result<Checked> {
         self.end_after(syntax.duration);
         match syntax.window {
             Some((_, span)) if sources.inside.window => return Err(second_window(span)),
@@ -129,12 +101,13 @@ impl Checker<'_> {
             }
             _ => {}
         }
-        let (select, columns) = Level::new(self, syntax, sources.columns).check(sources.checked)?;
+        let (select, columns) =
+            Level::new(self, syntax, sources.columns.filter(|_| syntax.joins.is_empty())).check(sources.checked)?;
         let inside = Inside {
             window: sources.inside.window || select.window.is_some(),
             groups_or_sorts: sources.inside.groups_or_sorts || select.grouping.is_some() || !select.order.is_empty(),
         };
-        Ok(Box::new(Checked { select: Box::new(select), columns, inside }))
+        Ok(Checked { select: Box::new(select), columns, inside })
     }
 
     fn end_after(&mut self, duration: Option<Duration>) {
@@ -145,6 +118,27 @@ impl Checker<'_> {
     fn grow(&mut self, bytes: usize, span: Span) -> Result<()> {
         self.added = self.added.saturating_add(bytes);
         self.limits.check_growth(self.added, span)
+    }
+}
+
+impl Sources {
+    fn absorb(&mut self, inner: Checked, span: Span) -> Result<SourceKind> {
+        if inner.inside.window && self.inside.window {
+            return Err(second_window(span));
+        }
+        self.inside.window |= inner.inside.window;
+        self.inside.groups_or_sorts |= inner.inside.groups_or_sorts;
+        self.columns = Some(inner.columns);
+        Ok(SourceKind::Query(inner.select))
+    }
+
+    fn add(&mut self, source: &syntax::Source, kind: SourceKind) -> Result<()> {
+        if source.name.is_some() && self.checked.iter().any(|earlier| earlier.name == source.name) {
+            return Err(Error::new("two sources have the same name", source.span)
+                .help("give each its own alias: FROM events a JOIN events b"));
+        }
+        self.checked.push(Source { kind, name: source.name.clone(), span: source.span });
+        Ok(())
     }
 }
 

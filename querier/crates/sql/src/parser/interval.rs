@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Parser;
-use super::operand::number;
+use super::literal::number;
 use super::operator::Power;
 use crate::lexer::{Token, TokenKind};
 use crate::render::excerpt;

@@ -46,37 +46,58 @@ const CONNECTIVES: &[&str] = &[
 /// The words, beside the reserved ones, that go on from an operand.
 const OPERATORS: &[&str] = &["ASC", "BETWEEN", "DESC", "END", "ILIKE", "LIKE", "NULLS", "RLIKE", "XOR"];
 
+/// Each clause after the select list, by its first word, in order.
+pub(super) const CLAUSES: &[(&str, &str)] = &[
+    ("FROM", "FROM"),
+    ("LATERAL", "LATERAL VIEW"),
+    ("JOIN", "JOIN"),
+    ("WHERE", "WHERE"),
+    ("WINDOW", "WINDOW"),
+    ("GROUP", "GROUP BY"),
+    ("HAVING", "HAVING"),
+    ("ORDER", "ORDER BY"),
+    ("WINDOWING", "WINDOWING"),
+    ("EMIT", "EMIT"),
+    ("LIMIT", "LIMIT"),
+    ("OFFSET", "OFFSET"),
+    ("FOR", "FOR"),
+];
+
 impl Parser<'_> {
     /// The clause that begins here, if one does.
     pub(super) fn clause(&self) -> Option<&'static str> {
-        let (word, next) = (self.peek(), self.ahead(1));
-        if word.kind != TokenKind::Word {
-            return None;
-        }
-        let number = next.kind == TokenKind::Number;
-        let window = next.is_any(&["TUMBLING", "HOPPING", "SESSION", "EVERY"]);
-        let clauses = [
-            ("FROM", "FROM", true),
-            ("JOIN", "JOIN", next.is_name() && !next.is_any(RESERVED)),
-            ("LATERAL", "LATERAL VIEW", next.is("VIEW")),
-            ("WHERE", "WHERE", true),
-            ("WINDOW", "WINDOW", window),
-            ("GROUP", "GROUP BY", next.is("BY")),
-            ("HAVING", "HAVING", true),
-            ("ORDER", "ORDER BY", next.is("BY")),
-            ("WINDOWING", "WINDOWING", window),
-            ("EMIT", "EMIT", next.is_any(&["CHANGES", "FINAL"])),
-            ("LIMIT", "LIMIT", number),
-            ("OFFSET", "OFFSET", number),
-            ("FOR", "FOR", number || next.is("INTERVAL")),
-        ];
-        clauses.into_iter().find(|(first, _, follows)| *follows && word.is(first)).map(|(_, clause, _)| clause)
+        let word = self.peek();
+        let &(first, clause) = CLAUSES.iter().find(|(first, _)| word.is(first))?;
+        let next = self.ahead(1);
+        let follows = match first {
+            "JOIN" => self.at_prefix("JOIN") && next.is_name(),
+            "LATERAL" => next.is("VIEW"),
+            "GROUP" | "ORDER" => next.is("BY"),
+            "WINDOW" | "WINDOWING" => next.is_any(&["TUMBLING", "HOPPING", "SESSION", "EVERY"]),
+            "EMIT" => next.is_any(&["CHANGES", "FINAL"]),
+            "LIMIT" | "OFFSET" | "FOR" => next.kind == TokenKind::Number || next.is("INTERVAL"),
+            _ => true,
+        };
+        follows.then_some(clause)
     }
 
     /// Whether a comma just taken was a trailing one.
     pub(super) fn at_list_end(&self) -> bool {
         let token = self.peek();
-        token.kind == TokenKind::End || token.is_any(&[")", "]", ";"]) || self.clause().is_some()
+        token.kind == TokenKind::End
+            || token.is_any(&[")", "]", ";"])
+            || self.clause().is_some() && !self.at_reserved_name()
+    }
+
+    /// Whether a reserved word is next, and what follows shows that it was meant as a name.
+    pub(super) fn at_reserved_name(&self) -> bool {
+        let next = self.ahead(1);
+        let follows_operand = match next.kind {
+            TokenKind::Symbol => !next.is_any(&["(", "[", "-", "+", "*"]),
+            TokenKind::Word => next.is_any(&["AND", "AS", "FROM", "IN", "IS", "OR", "WHERE"]),
+            kind => kind == TokenKind::End,
+        };
+        follows_operand && self.peek().is_any(RESERVED)
     }
 
     /// Whether the word that is next applies to an operand after it, as `ANY` does, and is not a field itself.

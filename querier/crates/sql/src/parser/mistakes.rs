@@ -1,12 +1,10 @@
 //! Syntax errors, with a guess at what was meant.
 
+use super::keywords::CLAUSES;
 use super::{Parser, RESERVED};
 use crate::lexer::{Token, TokenKind};
 use crate::render::excerpt;
 use crate::{Error, Result, nearest};
-
-const CLAUSE_ORDER: &str = "the order is SELECT, FROM, LATERAL VIEW, JOIN, WHERE, WINDOW, GROUP BY, HAVING, ORDER BY, \
-                            WINDOWING, EMIT, LIMIT, OFFSET, FOR, each at most once";
 
 /// The keywords that a stray word may be a misspelling of.
 const KEYWORDS: &[&str] = &[
@@ -17,6 +15,7 @@ const KEYWORDS: &[&str] = &[
     "ELSE",
     "EMIT",
     "FROM",
+    "GROUP",
     "GROUP BY",
     "HAVING",
     "JOIN",
@@ -25,6 +24,7 @@ const KEYWORDS: &[&str] = &[
     "LIKE",
     "LIMIT",
     "OFFSET",
+    "ORDER",
     "ORDER BY",
     "WHEN",
     "WHERE",
@@ -85,7 +85,14 @@ pub(super) fn refuse_stray(token: Token<'_>) -> Result<Token<'_>> {
 impl Parser<'_> {
     /// The next token is not what was due.
     pub(super) fn expected(&self, what: &str) -> Error {
-        self.foreign().or_else(|| self.misplaced(what)).unwrap_or_else(|| self.misspelt(self.found(what)))
+        self.foreign().unwrap_or_else(|| self.misspelt(self.found(what)))
+    }
+
+    /// A query has ended, and the next token is not its `end`.
+    pub(super) fn expected_end(&self, end: &str) -> Error {
+        let Some(clause) = self.clause() else { return self.expected(&format!("the next clause or {end}")) };
+        let order: Vec<_> = CLAUSES.iter().map(|(_, clause)| *clause).collect();
+        self.here(format!("{clause} is out of place")).help(format!("the order is SELECT, {}", order.join(", ")))
     }
 
     pub(super) fn expected_one_of(&self, keywords: &[&str]) -> Error {
@@ -97,9 +104,12 @@ impl Parser<'_> {
         self.foreign().unwrap_or_else(|| self.found(&what).or_help(near.map(|near| format!("did you mean {near}?"))))
     }
 
-    /// The next token is not what was due, and may be a reserved word that was meant as a name.
+    /// The next token is not the name or operand that was due, and may be a reserved word that was meant as one.
     pub(super) fn expected_name(&self, what: &str) -> Error {
-        self.found(what).or_help(self.peek().is_any(RESERVED).then(|| quote_it(self.peek())))
+        let word = self.peek().text;
+        self.found(what).or_help(self.at_reserved_name().then(|| {
+            format!("{} is a reserved word; as a name it takes double quotes: \"{word}\"", word.to_ascii_uppercase())
+        }))
     }
 
     pub(super) fn expected_select(&self) -> Error {
@@ -128,11 +138,6 @@ impl Parser<'_> {
         Some(self.here(format!("{} is not supported", token.text.to_ascii_uppercase())).help(*help))
     }
 
-    fn misplaced(&self, what: &str) -> Option<Error> {
-        let clause = self.clause().filter(|_| what.starts_with("the next clause"))?;
-        Some(self.here(format!("{clause} is out of place")).help(CLAUSE_ORDER))
-    }
-
     /// A misspelt keyword may have passed for an alias, or a reserved word for its keyword, so this also
     /// looks at the token before.
     fn misspelt(&self, error: Error) -> Error {
@@ -143,8 +148,7 @@ impl Parser<'_> {
         }
         let keyword = |word: Token<'_>| {
             let unknown = word.kind == TokenKind::Word && !word.is_any(RESERVED) && !word.is_any(KEYWORDS);
-            let spelling = if token.is("BY") { format!("{} BY", word.text) } else { word.text.to_owned() };
-            nearest(&spelling, KEYWORDS.iter().copied()).filter(|_| unknown)
+            nearest(word.text, KEYWORDS.iter().copied()).filter(|_| unknown)
         };
         // A word after an operator or a keyword is an operand, whatever it resembles.
         let was_alias = self.at.checked_sub(2).map(|at| self.tokens[at]).is_some_and(|earlier| {
@@ -161,12 +165,4 @@ impl Parser<'_> {
             (token.is_name() && !token.is_any(RESERVED)).then_some("is a comma or an operator missing before it?");
         error.or_help(keyword(token).map(|near| format!("did you mean {near}?"))).or_help(index).or_help(comma)
     }
-}
-
-pub(super) fn quote_it(word: Token<'_>) -> String {
-    format!(
-        "{} is a reserved word; as a name it takes double quotes: \"{}\"",
-        word.text.to_ascii_uppercase(),
-        word.text
-    )
 }

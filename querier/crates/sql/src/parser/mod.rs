@@ -6,9 +6,11 @@
 mod call;
 mod interval;
 mod keywords;
+mod literal;
 mod mistakes;
 mod operand;
 mod operator;
+mod path;
 mod select;
 mod source;
 mod types;
@@ -55,7 +57,7 @@ impl<'a> Parser<'a> {
         match self.peek().kind {
             TokenKind::End => Ok(statement),
             _ if ended => Err(self.here("only one statement can be given here")),
-            _ => Err(self.expected("the next clause or the end of the statement")),
+            _ => Err(self.expected_end("the end of the statement")),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Operators, and how tightly each binds.
 
 use super::Parser;
-use super::operand::negative;
+use super::literal::negative;
 use crate::lexer::TokenKind;
 use crate::render::excerpt;
 use crate::syntax::{Kind, Node};

@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use super::Parser;
-use super::mistakes::quote_it;
 use crate::column_name::written;
 use crate::lexer::TokenKind;
 use crate::syntax::{Item, Select, SortKey, Term, View};
@@ -34,7 +33,7 @@ impl Parser<'_> {
         self.descend()?;
         let select = self.query()?;
         self.depth -= 1;
-        if self.eat(")") { Ok(select) } else { Err(self.expected("the next clause or `)`")) }
+        if self.eat(")") { Ok(select) } else { Err(self.expected_end("`)`")) }
     }
 
     fn named_query(&mut self) -> Result<()> {
@@ -57,7 +56,7 @@ impl Parser<'_> {
                 .here("DISTINCT ON is not supported")
                 .help("use GROUP BY, with EARLIEST, LATEST or ARG_MAX"));
         }
-        select.distinct = self.eat("DISTINCT");
+        select.distinct = !self.at_reserved_name() && self.eat("DISTINCT");
         if self.at_prefix("ALL") && self.ahead(1).is_name() || self.is_all(&["ALL", "*", "FROM"]) {
             self.advance();
         }
@@ -67,15 +66,6 @@ impl Parser<'_> {
             return Err(self.here("SELECT TOP n is not supported").help(help));
         }
         select.items = self.list(Self::item)?;
-
-        // In `SELECT to, from, …` the comma before `from` has passed for a trailing one.
-        let next = self.ahead(1);
-        if self.clause().is_some() && (next.is_any(&[",", "FROM", "AS", "WHERE", "."]) || next.kind == TokenKind::End) {
-            let after_comma = self.previous().is_some_and(|token| token.is(","));
-            if after_comma {
-                return Err(self.found("an expression").help(quote_it(self.peek())));
-            }
-        }
         Ok(())
     }
 

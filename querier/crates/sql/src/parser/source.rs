@@ -92,6 +92,7 @@ impl Parser<'_> {
     fn views(&mut self, select: &mut Select) -> Result<()> {
         while self.eat("LATERAL") {
             self.expect("VIEW")?;
+            self.limits.check_depth(select.views.len() + 1, self.start())?;
             select.views.push(self.explode()?);
         }
         Ok(())
