@@ -11,7 +11,7 @@ pub(crate) struct TimeUnit {
 
 const SECOND: i64 = 1_000_000;
 
-const UNITS: [TimeUnit; 9] = [
+const UNITS: [TimeUnit; 10] = [
     TimeUnit::MICROSECOND,
     TimeUnit { name: "millisecond", short: &["ms", "msec", "milli"], microseconds: Some(1000) },
     TimeUnit { name: "second", short: &["s", "sec"], microseconds: Some(SECOND) },
@@ -20,6 +20,7 @@ const UNITS: [TimeUnit; 9] = [
     TimeUnit { name: "day", short: &["d"], microseconds: Some(86_400 * SECOND) },
     TimeUnit { name: "week", short: &["w"], microseconds: Some(7 * 86_400 * SECOND) },
     TimeUnit { name: "month", short: &["mon"], microseconds: None },
+    TimeUnit { name: "quarter", short: &[], microseconds: None },
     TimeUnit { name: "year", short: &["y", "yr"], microseconds: None },
 ];
 

@@ -86,10 +86,10 @@ impl Parser<'_> {
                 self.node(Kind::Interval([left_units, right_units].concat()), left.args, start)
             }
             (Arithmetic::Add, 1.., 0) | (Arithmetic::Multiply, 1, 0) => self.arithmetic(op, right, left, start),
-            (Arithmetic::Add, 0, 1..) => right_units.iter().zip(right.args).try_fold(left, |time, (unit, count)| {
-                let unit = Node::literal(Literal::Text(unit.name.to_owned()), count.span);
-                self.node(Kind::operator("+ INTERVAL"), vec![time, count, unit], start)
-            }),
+            (Arithmetic::Add, 0, 1..) => right_units
+                .iter()
+                .zip(right.args)
+                .try_fold(left, |time, (unit, count)| self.shifted(time, count, *unit, start)),
             (Arithmetic::Multiply, 0, 1) => {
                 right.args.insert(0, left);
                 let count = self.node(Kind::Op(Op::Arithmetic(op)), right.args, start)?;
@@ -97,6 +97,20 @@ impl Parser<'_> {
             }
             _ => self.node(Kind::Op(Op::Arithmetic(op)), vec![left, right], start),
         }
+    }
+
+    /// A time plus a count of one unit.
+    fn shifted(&self, time: Node, count: Node, unit: TimeUnit, start: Span) -> Result<Node> {
+        let span = count.span;
+        let (count, unit) = match unit.name {
+            "quarter" => {
+                let factors = vec![count, Node::literal(Literal::Integer(3), span)];
+                (self.node(Kind::Op(Op::Arithmetic(Arithmetic::Multiply)), factors, span)?, "month")
+            }
+            name => (count, name),
+        };
+        let unit = Node::literal(Literal::Text(unit.to_owned()), span);
+        self.node(Kind::operator("+ INTERVAL"), vec![time, count, unit], start)
     }
 
     /// The unit after a count.

@@ -33,6 +33,8 @@ enum Infix {
     /// `AND` or `OR`, however many times it is repeated.
     Chain,
     Is,
+    /// `ISNULL`, `NOTNULL` or `NOT NULL`.
+    Null,
     Compare(Comparison),
     In,
     Between,
@@ -143,16 +145,12 @@ impl Parser<'_> {
         if self.is_all(&["AT", "TIME", "ZONE"]) {
             return Some(Found { infix: Infix::Operator("AT TIME ZONE"), power: Power::Zone, negated, tokens: 3 });
         }
-        if negated && token.is("NULL") {
-            return Some(Found { infix: Infix::Is, power: Power::Is, negated: false, tokens: 0 });
+        let tokens = 1 + usize::from(negated);
+        if token.is_any(if negated { &["NULL"] } else { &["ISNULL", "NOTNULL"] }) {
+            return Some(Found { infix: Infix::Null, power: Power::Is, negated: !token.is("ISNULL"), tokens });
         }
         let &(_, power, infix) = INFIXES.iter().find(|(spelling, ..)| token.is(spelling))?;
-        (!negated || power == Power::Membership).then_some(Found {
-            infix,
-            power,
-            negated,
-            tokens: 1 + usize::from(negated),
-        })
+        (!negated || power == Power::Membership).then_some(Found { infix, power, negated, tokens })
     }
 
     fn infix(&mut self, left: Node, found: Found, start: Span) -> Result<Node> {
@@ -160,6 +158,7 @@ impl Parser<'_> {
         let parse = match found.infix {
             Infix::Chain => Self::chain,
             Infix::Is => Self::is_test,
+            Infix::Null => Self::is_null,
             Infix::In => Self::membership,
             Infix::Between => Self::between,
             Infix::Like(_) => Self::like,
@@ -238,6 +237,10 @@ impl Parser<'_> {
             self.is_constant(value, start)
         };
         self.negated_if(negated, test?, start)
+    }
+
+    fn is_null(&mut self, value: Node, _: Found, start: Span) -> Result<Node> {
+        self.node(Kind::operator("IS NULL"), vec![value], start)
     }
 
     fn is_constant(&mut self, value: Node, start: Span) -> Result<Node> {
