@@ -82,6 +82,11 @@ impl Error {
         Self::new(ErrorKind::Invalid, message)
     }
 
+    /// An [`ErrorKind::SerDe`] that reads as `cause` does.
+    pub fn serde(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::SerDe, cause.to_string())
+    }
+
     /// An [`ErrorKind::Other`] that reads as `cause` does. Handy in a handler: `.map_err(Error::other)?`.
     pub fn other(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Other, cause.to_string())

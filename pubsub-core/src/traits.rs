@@ -1,13 +1,18 @@
 //! The contract between a backend and its users.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use futures::future::try_join_all;
 
-use crate::{Batch, Capabilities, Capability, Delivery, Position, PubSubMessage, Result, SubscribeOptions};
+use crate::{
+    Batch, Bus, Capabilities, Capability, Context, Delivery, Position, PubSubMessage, Result, ServiceOptions,
+    SubscribeOptions,
+};
 
 /// A broker: it opens publishers and subscribers on topics.
 ///
-/// Users wrap one in a `Bus`. To write one, see [`backend`](crate::backend).
+/// Users wrap one in a [`Bus`]. To write one, see [`backend`](crate::backend).
 #[async_trait]
 pub trait PubSub: Send + Sync {
     /// What this backend can do. Asking for anything else is an error, never a quiet downgrade.
@@ -50,7 +55,74 @@ pub trait PubSub: Send + Sync {
     async fn mark_transient(&self, _topic: &str) -> Result<()> {
         Ok(())
     }
+
+    /// Opens one side of a service: what it writes, and what it reads. By default this opens the service's two
+    /// topics. A request-and-response broker overrides it, and declares [`Capability::SingleReply`].
+    async fn context(
+        &self,
+        service: &ServiceOptions,
+        context: Context,
+    ) -> Result<(Box<dyn Publisher>, Box<dyn Subscriber>)> {
+        crate::service::context::open(self, service, context).await
+    }
 }
+
+/// Makes a pointer to a PubSub a PubSub.
+macro_rules! forward_pubsub {
+    ($($header:tt)*) => {
+        #[async_trait]
+        $($header)* {
+            fn capabilities(&self) -> Capabilities {
+                (**self).capabilities()
+            }
+
+            async fn publisher(&self, topic: &str) -> Result<Box<dyn Publisher>> {
+                (**self).publisher(topic).await
+            }
+
+            async fn subscriber(&self, topic: &str, options: SubscribeOptions) -> Result<Box<dyn Subscriber>> {
+                (**self).subscriber(topic, options).await
+            }
+
+            async fn publishers(&self, topic: &str, count: usize) -> Result<Vec<Box<dyn Publisher>>> {
+                (**self).publishers(topic, count).await
+            }
+
+            async fn subscribers(
+                &self,
+                topic: &str,
+                options: SubscribeOptions,
+                count: usize,
+            ) -> Result<Vec<Box<dyn Subscriber>>> {
+                (**self).subscribers(topic, options, count).await
+            }
+
+            async fn end_positions(&self, topic: &str) -> Result<Vec<Position>> {
+                (**self).end_positions(topic).await
+            }
+
+            async fn partitions(&self, topic: &str) -> Result<u32> {
+                (**self).partitions(topic).await
+            }
+
+            async fn mark_transient(&self, topic: &str) -> Result<()> {
+                (**self).mark_transient(topic).await
+            }
+
+            async fn context(
+                &self,
+                service: &ServiceOptions,
+                context: Context,
+            ) -> Result<(Box<dyn Publisher>, Box<dyn Subscriber>)> {
+                (**self).context(service, context).await
+            }
+        }
+    };
+}
+
+forward_pubsub!(impl<P: PubSub + ?Sized> PubSub for Arc<P>);
+forward_pubsub!(impl<P: PubSub + ?Sized> PubSub for Box<P>);
+forward_pubsub!(impl PubSub for Bus);
 
 /// Writes to one topic. Share it between tasks, and keep many sends in flight for throughput.
 #[async_trait]
@@ -62,17 +134,24 @@ pub trait Publisher: Send + Sync {
 
     /// Sends messages in order, and gives one result for each.
     async fn send_batch(&self, messages: Vec<PubSubMessage>) -> Vec<Result<Sent>> {
-        let mut results = Vec::with_capacity(messages.len());
-        for message in messages {
-            results.push(self.send(message).await);
-        }
-        results
+        send_one_by_one(self, messages).await
     }
 
     /// Delivers or visibly fails what was accepted. Later sends fail as closed. Closing again is harmless.
     async fn close(&self) -> Result<()> {
         Ok(())
     }
+}
+
+pub(crate) async fn send_one_by_one<P: Publisher + ?Sized>(
+    publisher: &P,
+    messages: Vec<PubSubMessage>,
+) -> Vec<Result<Sent>> {
+    let mut results = Vec::with_capacity(messages.len());
+    for message in messages {
+        results.push(publisher.send(message).await);
+    }
+    results
 }
 
 /// Reads one topic.

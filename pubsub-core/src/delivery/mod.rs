@@ -106,6 +106,11 @@ impl Delivery {
         self
     }
 
+    /// Commits without waiting to hear how it went.
+    pub(crate) fn commit_in_background(self) {
+        self.settler.settle(Outcome::Commit);
+    }
+
     /// Gives up the duty to settle, which stays with the ledger.
     pub(crate) fn detach(self) -> PubSubMessage {
         self.settler.forget();
