@@ -30,6 +30,8 @@
 mod registry;
 
 pub use pubsub_core::*;
+#[cfg(feature = "sqlite")]
+pub use pubsub_sqlite::{SqliteBuilder, SqlitePubSub};
 
 pub use crate::registry::Registry;
 

@@ -47,6 +47,10 @@ impl Registry {
     pub fn new() -> Self {
         let mut registry = Self { schemes: BTreeMap::new() };
         registry = registry.register("memory", |url| async move { MemoryPubSub::from_url(&url) });
+        #[cfg(feature = "sqlite")]
+        {
+            registry = registry.register("sqlite", |url| async move { crate::SqlitePubSub::from_url(&url).await });
+        }
         registry
     }
 

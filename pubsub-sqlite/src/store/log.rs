@@ -1,0 +1,98 @@
+//! Appending to partitions, and reading them.
+
+use std::ops::Range;
+use std::time::{Duration, UNIX_EPOCH};
+
+use pubsub_core::backend::missing_partition;
+use pubsub_core::{Error, Limit, Position, Start};
+use rusqlite::{Connection, OptionalExtension};
+
+use super::batch::{Batch, Packed};
+use super::topics::{self, Topic};
+use super::{now, timestamp};
+use crate::failure::Fallible;
+
+/// Appends rows to a partition, and returns the offset of their first message.
+pub(crate) fn append(db: &Connection, topic: i64, partition: u32, rows: &[Packed]) -> Fallible<u64> {
+    // Times never go back within a partition, so that they can be searched.
+    let (first, stored): (u64, i64) = db
+        .prepare_cached("SELECT end_offset, max(last_stored, ?3) FROM partitions WHERE topic = ?1 AND partition = ?2")?
+        .query_row((topic, partition, now()), |row| row.try_into())?;
+    let mut insert = db.prepare_cached(
+        "INSERT INTO batches (topic, partition, first_offset, end_offset, stored, size, data)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+    )?;
+    let mut end = first;
+    for row in rows {
+        insert.execute((topic, partition, end, end + row.count, stored, row.size, &row.data))?;
+        end += row.count;
+    }
+    db.prepare_cached("UPDATE partitions SET end_offset = ?3, last_stored = ?4 WHERE topic = ?1 AND partition = ?2")?
+        .execute((topic, partition, end, stored))?;
+    topics::note_change(db, topic, rows.iter().map(|row| row.data.len() as i64).sum())?;
+    Ok(first)
+}
+
+/// The offsets that each partition has kept, in order of partition.
+pub(crate) fn extents(db: &Connection, topic: i64) -> Fallible<Vec<Range<u64>>> {
+    let mut select =
+        db.prepare_cached("SELECT first_offset, end_offset FROM partitions WHERE topic = ?1 ORDER BY partition")?;
+    Ok(select.query_map([topic], |row| Ok(row.get(0)?..row.get(1)?))?.collect::<Result<_, _>>()?)
+}
+
+/// The offset at which `start` is in each partition, in order of partition.
+pub(crate) fn locate(db: &Connection, topic: &Topic, start: &Start) -> Fallible<Vec<u64>> {
+    let extents = extents(db, topic.id)?;
+    let mut offsets: Vec<u64> = extents.iter().map(|extent| extent.start).collect();
+    match start {
+        Start::Earliest => {}
+        Start::Latest => offsets = extents.iter().map(|extent| extent.end).collect(),
+        Start::Time(time) => {
+            let mut select = db.prepare_cached(
+                "SELECT first_offset FROM batches WHERE topic = ?1 AND partition = ?2 AND stored >= ?3
+                 ORDER BY end_offset LIMIT 1",
+            )?;
+            for (partition, extent) in extents.iter().enumerate() {
+                let found = select.query_row((topic.id, partition, timestamp(*time)), |row| row.get(0)).optional()?;
+                offsets[partition] = found.unwrap_or(extent.end);
+            }
+        }
+        Start::Positions(positions) => {
+            for &position in positions {
+                let partition = position.partition();
+                let Some(extent) = extents.get(partition as usize) else {
+                    return Err(missing_partition(&topic.name, partition, topic.partitions).into());
+                };
+                if position > Position::from_offset(partition, extent.end) {
+                    let message = format!("position {position} is past the end of topic {:?}", topic.name);
+                    return Err(Error::invalid(message).into());
+                }
+                offsets[partition as usize] = position.offset();
+            }
+        }
+    }
+    Ok(offsets)
+}
+
+/// Reads the rows that hold the messages from each of `cursors` on, until they fill `room`.
+pub(crate) fn read(db: &Connection, topic: i64, cursors: &[Position], mut room: Limit) -> Fallible<Vec<Batch>> {
+    let mut select = db.prepare_cached(
+        "SELECT first_offset, end_offset, stored, size, data FROM batches
+         WHERE topic = ?1 AND partition = ?2 AND end_offset > ?3 ORDER BY end_offset",
+    )?;
+    let mut batches = Vec::new();
+    for cursor in cursors {
+        let mut rows = select.query((topic, cursor.partition(), cursor.offset()))?;
+        while let Some(row) = rows.next()? {
+            let (first, end, stored, size, data): (u64, u64, u64, usize, _) = row.try_into()?;
+            let stored = UNIX_EPOCH + Duration::from_nanos(stored);
+            batches.push(Batch { partition: cursor.partition(), offsets: first..end, stored, size, data });
+            room.messages = room.messages.saturating_sub(end.saturating_sub(first) as usize);
+            room.bytes = room.bytes.saturating_sub(size);
+            if room.messages == 0 || room.bytes == 0 {
+                return Ok(batches);
+            }
+        }
+    }
+    Ok(batches)
+}
