@@ -30,6 +30,12 @@
 mod registry;
 
 pub use pubsub_core::*;
+#[cfg(feature = "kafka")]
+pub use pubsub_kafka::{KafkaBuilder, KafkaPubSub, Mechanism};
+#[cfg(feature = "pulsar")]
+pub use pubsub_pulsar::{PulsarBuilder, PulsarPubSub};
+#[cfg(feature = "rest")]
+pub use pubsub_rest::{RestBuilder, RestPubSub};
 #[cfg(feature = "sqlite")]
 pub use pubsub_sqlite::{SqliteBuilder, SqlitePubSub};
 
@@ -39,3 +45,8 @@ pub use crate::registry::Registry;
 pub async fn connect(url: &str) -> Result<Bus> {
     Registry::new().connect(url).await
 }
+
+/// Runs the programs in the user's guide.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/pubsub.md")]
+struct Guide;

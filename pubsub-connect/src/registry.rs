@@ -47,6 +47,18 @@ impl Registry {
     pub fn new() -> Self {
         let mut registry = Self { schemes: BTreeMap::new() };
         registry = registry.register("memory", |url| async move { MemoryPubSub::from_url(&url) });
+        #[cfg(feature = "kafka")]
+        {
+            registry = registry.register("kafka", |url| async move { crate::KafkaPubSub::from_url(&url) });
+        }
+        #[cfg(feature = "rest")]
+        for scheme in ["http", "https"] {
+            registry = registry.register(scheme, |url| async move { crate::RestPubSub::from_url(&url).await });
+        }
+        #[cfg(feature = "pulsar")]
+        for scheme in ["pulsar", "pulsar+ssl"] {
+            registry = registry.register(scheme, |url| async move { crate::PulsarPubSub::from_url(&url).await });
+        }
         #[cfg(feature = "sqlite")]
         {
             registry = registry.register("sqlite", |url| async move { crate::SqlitePubSub::from_url(&url).await });
@@ -104,5 +116,17 @@ impl Default for Registry {
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.schemes()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_scheme_whose_feature_is_off_names_the_feature() {
+        let without_features = Registry { schemes: BTreeMap::new() };
+        let error = without_features.connect("https://me:secret@host").await.unwrap_err();
+        assert_eq!(error.to_string(), "this program was built without https:// URLs: turn on the feature `rest`");
     }
 }

@@ -70,6 +70,11 @@ pub fn decode(mut bytes: Bytes) -> Result<PubSubMessage> {
     if bytes.is_empty() { Ok(message) } else { Err(damaged(&format!("{} bytes follow its end", bytes.len()))) }
 }
 
+/// Whether `bytes` start as an envelope does, of any version.
+pub fn is_envelope(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC)
+}
+
 /// Appends the envelope of `message` to `out`.
 pub fn write(message: &PubSubMessage, out: &mut Vec<u8>) {
     let metadata = message.metadata();

@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
+use bytesize::ByteSize;
 use percent_encoding::percent_decode_str;
 
 use crate::{Error, Result};
@@ -42,6 +44,9 @@ impl UrlOptions {
             return Err(Error::invalid("a PubSub's URL starts with a scheme, as in memory:// or kafka://host:9092"));
         };
         let (location, query) = rest.split_once('?').unwrap_or((rest, ""));
+        if query.contains('@') && ends_within_password(location) {
+            return Err(Error::invalid("a '?' in a URL's password must be written %3F"));
+        }
         let (credentials, location) = match location.rsplit_once('@') {
             // An `@` in a file's path is no sign of credentials.
             Some((before, after))
@@ -56,9 +61,6 @@ impl UrlOptions {
         let mut url = Self { scheme, credentials, location, options: Vec::new(), known: Vec::new() };
         for option in query.split('&').filter(|option| !option.is_empty()) {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
-            if name.contains('@') {
-                return Err(Error::invalid("a '?' in a URL's password must be written %3F"));
-            }
             let name = decode(name)?;
             if url.options.iter().any(|(seen, _)| *seen == name) {
                 return Err(Error::invalid(format!("option {name:?} is given twice in {url}")));
@@ -88,6 +90,16 @@ impl UrlOptions {
         let Some(value) = self.take_text(name) else { return Ok(None) };
         let refuse = |error| Error::invalid(format!("option {name:?} of {self} cannot be {value:?}: {error}"));
         value.parse().map(Some).map_err(refuse)
+    }
+
+    /// Takes a duration, such as `500ms`, `8s` or `2m`.
+    pub fn take_duration(&mut self, name: &str) -> Result<Option<Duration>> {
+        Ok(self.take::<humantime::Duration>(name)?.map(Into::into))
+    }
+
+    /// Takes a number of bytes, such as `4096`, `1MB` or `8MiB`.
+    pub fn take_size(&mut self, name: &str) -> Result<Option<usize>> {
+        Ok(self.take::<ByteSize>(name)?.map(|size| size.as_u64().try_into().unwrap_or(usize::MAX)))
     }
 
     /// Takes a secret, given as `NAME=value`, `NAME_env=VARIABLE` or `NAME_file=PATH`.
@@ -132,6 +144,14 @@ impl UrlOptions {
         let index = self.options.iter().position(|(given, _)| given == name)?;
         Some(self.options.remove(index).1)
     }
+}
+
+/// Whether what stands before the first `?` is a user and the start of a password, as against hosts and ports.
+fn ends_within_password(location: &str) -> bool {
+    let authority = location.split('/').next().unwrap_or_default();
+    let is_port = |text: &str| text.ends_with(']') || text.bytes().all(|byte| byte.is_ascii_digit());
+    !location.contains('@')
+        && authority.rsplit(',').next().and_then(|host| host.rsplit_once(':')).is_some_and(|(_, port)| !is_port(port))
 }
 
 fn decode(text: &str) -> Result<String> {

@@ -11,7 +11,6 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
-use bytesize::ByteSize;
 use parking_lot::Mutex;
 
 use self::publisher::MemoryPublisher;
@@ -67,10 +66,9 @@ impl MemoryPubSub {
         let mut named = NAMED.lock();
         let existing = named.get(&name);
         let mut settings = existing.map(|existing| existing.settings).unwrap_or_default();
-        let to_usize = |size: ByteSize| size.as_u64().try_into().unwrap_or(usize::MAX);
         settings.partitions = url.take("partitions")?.unwrap_or(settings.partitions);
-        settings.capacity = url.take("capacity")?.map_or(settings.capacity, to_usize);
-        settings.max_message_size = url.take("max_message_size")?.map(to_usize).or(settings.max_message_size);
+        settings.capacity = url.take_size("capacity")?.unwrap_or(settings.capacity);
+        settings.max_message_size = url.take_size("max_message_size")?.or(settings.max_message_size);
         url.finish()?;
         match existing {
             Some(existing) if existing.settings == settings => Ok(existing.clone()),

@@ -98,6 +98,7 @@ pub(super) struct Buffer {
     ready_amount: Limit,
     pub unsettled: Unsettled,
     partitions: BTreeMap<u32, Progress>,
+    times_taken_away: u64,
     pub has_new_commits: bool,
     pub confirmations: Vec<oneshot::Sender<Result<()>>>,
     /// A failed commit that the user has not yet heard of.
@@ -119,6 +120,14 @@ struct Progress {
     /// Just after the last record delivered.
     delivered: Position,
     committed: Position,
+    /// Differs each time that the partition is given to this subscriber.
+    tenure: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Commit {
+    pub position: Position,
+    tenure: u64,
 }
 
 impl Buffer {
@@ -128,6 +137,7 @@ impl Buffer {
             ready_amount: Limit::default(),
             unsettled: Unsettled::new(options),
             partitions: BTreeMap::new(),
+            times_taken_away: 0,
             has_new_commits: false,
             confirmations: Vec::new(),
             commit_error: None,
@@ -176,6 +186,7 @@ impl Buffer {
     fn forget(&mut self, partition: u32) {
         let is_gone = |record: &Record| record.position.is_some_and(|position| position.partition() == partition);
         self.partitions.remove(&partition);
+        self.times_taken_away += 1;
         self.unsettled.forget(is_gone);
         self.ready.retain(|item| match item {
             Item::Record(record, size) if is_gone(record) => {
@@ -221,7 +232,7 @@ impl Buffer {
         };
         self.ready_amount.remove(size);
         if let Some(position) = record.position {
-            let first = Progress { delivered: position, committed: position };
+            let first = Progress { delivered: position, committed: position, tenure: self.times_taken_away };
             self.partitions.entry(position.partition()).or_insert(first).delivered = position.next();
         }
         Some((self.unsettled.deliver(&record, size), record))
@@ -241,26 +252,29 @@ impl Buffer {
     }
 
     /// The lowest unsettled position of each partition where that is past what the source has stored.
-    pub(super) fn positions_to_commit(&self) -> Vec<Position> {
+    pub(super) fn commits_due(&self) -> Vec<Commit> {
         let mut lowest: BTreeMap<u32, Position> =
             self.partitions.iter().map(|(&partition, progress)| (partition, progress.delivered)).collect();
         for position in self.unsettled.records().filter_map(|record| record.position) {
             lowest.entry(position.partition()).and_modify(|lowest| *lowest = position.min(*lowest));
         }
-        lowest.into_values().filter(|&position| self.is_ahead(position)).collect()
+        let due = lowest
+            .into_values()
+            .zip(self.partitions.values())
+            .filter(|(lowest, progress)| *lowest > progress.committed);
+        due.map(|(position, progress)| Commit { position, tenure: progress.tenure }).collect()
     }
 
-    /// Whether `position` is in a partition that this subscriber still has, and past its last commit.
-    pub(super) fn is_ahead(&self, position: Position) -> bool {
-        self.partitions.get(&position.partition()).is_some_and(|progress| position > progress.committed)
+    /// Whether the commit's partition has stayed with this subscriber since the commit was worked out.
+    pub(super) fn is_current(&self, commit: Commit) -> bool {
+        self.partitions.get(&commit.position.partition()).is_some_and(|progress| progress.tenure == commit.tenure)
     }
 
-    pub(super) fn note_committed(&mut self, position: Position) {
-        // The partition may have been taken away and given back meanwhile, to start again from further back.
-        if let Some(progress) = self.partitions.get_mut(&position.partition())
-            && position <= progress.delivered
-        {
-            progress.committed = position;
+    pub(super) fn note_committed(&mut self, commit: Commit) {
+        if self.is_current(commit) {
+            self.partitions
+                .entry(commit.position.partition())
+                .and_modify(|progress| progress.committed = commit.position);
         }
     }
 }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::time::{sleep, timeout};
 
-use super::Source;
 use super::buffer::Shared;
-use crate::{BackOff, Error, ErrorKind, Result};
+use super::{Fetched, Source};
+use crate::{BackOff, Error, ErrorKind, Event, Result};
 
 /// Commits that nobody waits for are gathered for this long.
 const COMMIT_INTERVAL: Duration = Duration::from_millis(5);
@@ -56,11 +56,17 @@ async fn keep_fetching(shared: &Shared, source: &dyn Source) {
             buffer.fetcher_waits = room.is_none();
             room
         };
-        let Some(room) = room else {
-            shared.fetchable.notified().await;
-            continue;
+        let fetched = match room {
+            Some(room) => contained(source.fetch(room)).await,
+            None => tokio::select! {
+                biased;
+                () = shared.fetchable.notified() => continue,
+                partitions = source.taken_away() => {
+                    let events = partitions.into_iter().map(|partition| Event::TakenAway { partition });
+                    Ok(Some(events.fold(Fetched::default(), Fetched::with_event)))
+                }
+            },
         };
-        let fetched = contained(source.fetch(room)).await;
         failures = if fetched.is_err() { failures + 1 } else { 0 };
         let rest = match &fetched {
             Ok(Some(fetched)) => (fetched.records.is_empty() && fetched.events.is_empty()).then_some(IDLE_REST),
@@ -105,17 +111,17 @@ async fn keep_committing(shared: &Shared, source: &dyn Source) -> Result<()> {
 }
 
 async fn commit(shared: &Shared, source: &dyn Source) -> Result<()> {
-    let (positions, confirmations) = {
+    let (commits, confirmations) = {
         let mut buffer = shared.buffer.lock();
         buffer.has_new_commits = false;
-        (buffer.positions_to_commit(), take(&mut buffer.confirmations))
+        (buffer.commits_due(), take(&mut buffer.confirmations))
     };
     let mut result = Ok(());
-    for position in positions {
+    for due in commits {
         // The partition may have been taken away while an earlier one was committed.
-        if shared.buffer.lock().is_ahead(position) {
-            match contained(source.commit(position)).await {
-                Ok(()) => shared.buffer.lock().note_committed(position),
+        if shared.buffer.lock().is_current(due) {
+            match contained(source.commit(due.position)).await {
+                Ok(()) => shared.buffer.lock().note_committed(due),
                 Err(error) => result = Err(error),
             }
         }

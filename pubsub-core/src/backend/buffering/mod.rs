@@ -35,6 +35,12 @@ pub trait Source: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Waits until partitions have gone to another member of the group, and gives them. It is awaited in place of
+    /// `fetch` while the subscriber has no room, and must be cancel safe.
+    async fn taken_away(&self) -> Vec<u32> {
+        std::future::pending().await
+    }
+
     /// Leaves the broker, after the last `commit`. It is also called when the subscriber is dropped.
     async fn close(&self) -> Result<()> {
         Ok(())

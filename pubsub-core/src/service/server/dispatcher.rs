@@ -21,7 +21,7 @@ use crate::service::inbox::Inbox;
 use crate::service::outbox::Outbox;
 use crate::service::protocol::{self, RESENT, RunName, UNGROUPED};
 use crate::service::pulse::{Pulse, Tick};
-use crate::{Capabilities, Capability, Delivery, Error, PubSubMessage, Publisher, Result, Route, Signal};
+use crate::{Capabilities, Capability, Delivery, Error, PubSubMessage, Publisher, Result, Route, Signal, TraceContext};
 
 pub(super) struct Dispatcher {
     settings: ServerBuilder,
@@ -285,7 +285,12 @@ async fn handle(run: Arc<Run>, handler: Handler) {
             run.stopping.cancelled().await;
         }
     };
-    let handled = AssertUnwindSafe(async { handler(run.query.content(), run.clone()).await }).catch_unwind();
+    let handled = async { handler(run.query.content(), run.clone()).await };
+    let handled = match TraceContext::of(&run.query) {
+        Some(trace) => trace.scope(handled).left_future(),
+        None => handled.right_future(),
+    };
+    let handled = AssertUnwindSafe(handled).catch_unwind();
     tokio::select! {
         biased;
         () = cut_short => {}

@@ -1,0 +1,3 @@
+//! Runs each example.
+
+mod pubsub;
