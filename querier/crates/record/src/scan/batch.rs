@@ -93,6 +93,11 @@ impl<'a> Field<'a, '_> {
         json::read(raw, spelling, arena)
     }
 
+    /// Whether the scanner has never met it, so that it is missing in every record.
+    pub fn is_unknown(&self) -> bool {
+        self.spans.is_empty()
+    }
+
     /// Whether any record has it.
     pub fn is_present(&self) -> bool {
         (0..self.spans.len()).any(|row| !self.raw(row).is_empty())

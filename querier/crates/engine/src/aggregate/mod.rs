@@ -1,0 +1,78 @@
+//! The table of aggregates. An aggregate is one entry: its name, arguments, help and [`Aggregate`].
+
+mod basic;
+mod groups;
+mod states;
+
+use std::sync::LazyLock;
+
+use querier_record::{Spelling, Value};
+use querier_sql::Generator;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use groups::{GroupCall, Groups};
+pub(crate) use states::{States, states};
+
+use crate::Estimate;
+use crate::expr::Scope;
+use crate::functions::{About, Args, Refusal};
+use crate::notice::Outcome;
+
+pub(crate) fn table() -> &'static [Entry] {
+    static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(basic::all);
+    &TABLE
+}
+
+/// The states of an aggregate that gives rows.
+pub(crate) fn generator(_generator: &Generator) -> Result<Box<dyn States>, Refusal> {
+    Err(Refusal::new(0, "this aggregate is not supported"))
+}
+
+/// How the values of a group become its result.
+pub(crate) trait Aggregate: Clone + Send + Sync + 'static {
+    /// What one group holds. Its serialized form is part of the partial result's format.
+    type State: Clone + Default + Send + Sync + Serialize + DeserializeOwned;
+
+    /// Takes in one row. Rows come in input order. A fault leaves the row out.
+    fn add<'a>(&self, state: &mut Self::State, args: Args<'_, 'a>) -> Outcome<'a, ()>;
+
+    /// Takes in a state made from later rows.
+    fn merge(&self, state: &mut Self::State, later: &Self::State);
+
+    /// Appends the result: one value, or a generator's rows, one after another.
+    fn finish<'a>(&self, state: &'a Self::State, scope: &Scope<'a>, out: &mut Vec<Value<'a>>) -> Outcome<'a, ()>;
+
+    /// What the state holds on the heap. It is asked twice for every row, so it must be quick.
+    fn heap_bytes(_state: &Self::State) -> usize {
+        0
+    }
+
+    /// The bounds of the result, if it is not exact. The caller fills in `of`.
+    fn estimate(&self, _state: &Self::State) -> Option<Estimate> {
+        None
+    }
+}
+
+/// What is known of a call when the query is made.
+pub(crate) struct Binding<'b> {
+    /// Each argument that is a constant.
+    pub(crate) constants: &'b [Option<Value<'b>>],
+    pub(crate) distinct: bool,
+}
+
+type Bind = fn(&Binding<'_>) -> Result<Box<dyn States>, Refusal>;
+
+/// One entry of the table.
+pub(crate) struct Entry {
+    pub(crate) about: About,
+    pub(crate) bind: Bind,
+    /// How its arguments are read: `Kept` if its result is made of them.
+    pub(crate) spelling: Spelling,
+}
+
+impl About {
+    pub(crate) fn aggregate(self, bind: Bind) -> Entry {
+        Entry { about: self, bind, spelling: Spelling::Parsed }
+    }
+}

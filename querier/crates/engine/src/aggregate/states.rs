@@ -1,0 +1,110 @@
+//! One aggregate's state for every group, behind one interface.
+
+use std::any::Any;
+
+use querier_record::{Column, Value};
+
+use super::Aggregate;
+use crate::Estimate;
+use crate::expr::truth;
+use crate::functions::{Args, Call};
+use crate::notice::Fault;
+
+/// The states of one call of an aggregate, by group number.
+pub(crate) trait States: Any + Send + Sync {
+    /// Makes room for this many groups.
+    fn grow(&mut self, groups: usize);
+    /// Adds each row that passes the filter to its group.
+    fn add<'a>(&mut self, groups: &[u32], args: &[Column<'a>], filter: Option<&Column<'a>>, call: Call<'_, 'a>);
+    /// Merges a group of the later states, which are of the same call, into a group of these; for each such pair.
+    fn merge(&mut self, later: &dyn States, pairs: &mut dyn Iterator<Item = (u32, u32)>);
+    /// Appends a group's result, and widens the estimate if it is one. On a fault, nothing is appended.
+    fn finish<'a>(&'a self, group: u32, call: Call<'_, 'a>, out: &mut Vec<Value<'a>>, estimate: &mut Option<Estimate>);
+    fn bytes(&self) -> usize;
+    fn duplicate(&self) -> Box<dyn States>;
+    /// States of the same call, for no groups.
+    fn empty(&self) -> Box<dyn States>;
+    fn save(&self) -> postcard::Result<Vec<u8>>;
+    /// What `save` gave, if it holds this many groups.
+    fn load(&self, bytes: &[u8], groups: usize) -> Option<Box<dyn States>>;
+}
+
+pub(crate) fn states(aggregate: impl Aggregate) -> Box<dyn States> {
+    Box::new(StatesOf { aggregate, states: Vec::new(), heap: 0 })
+}
+
+#[derive(Clone)]
+struct StatesOf<A: Aggregate> {
+    aggregate: A,
+    states: Vec<A::State>,
+    heap: usize,
+}
+
+impl<A: Aggregate> StatesOf<A> {
+    #[inline]
+    fn change<T>(&mut self, group: u32, change: impl FnOnce(&A, &mut A::State) -> T) -> T {
+        let state = &mut self.states[group as usize];
+        let before = A::heap_bytes(state);
+        let result = change(&self.aggregate, state);
+        self.heap = (self.heap + A::heap_bytes(state)).saturating_sub(before);
+        result
+    }
+}
+
+impl<A: Aggregate> States for StatesOf<A> {
+    fn grow(&mut self, groups: usize) {
+        self.states.resize_with(groups, A::State::default);
+    }
+
+    fn add<'a>(&mut self, groups: &[u32], columns: &[Column<'a>], filter: Option<&Column<'a>>, call: Call<'_, 'a>) {
+        for (row, &group) in groups.iter().enumerate() {
+            if filter.is_none_or(|filter| matches!(truth(filter.get(row)), Ok(true))) {
+                let args = Args { columns, row, scope: call.scope };
+                call.scope.settle(self.change(group, |aggregate, state| aggregate.add(state, args)), call.span);
+            }
+        }
+    }
+
+    fn merge(&mut self, later: &dyn States, pairs: &mut dyn Iterator<Item = (u32, u32)>) {
+        let later: &Self = (later as &dyn Any).downcast_ref().expect("both are states of one call");
+        for (from, into) in pairs {
+            self.change(into, |aggregate, state| aggregate.merge(state, &later.states[from as usize]));
+        }
+    }
+
+    fn finish<'a>(&'a self, group: u32, call: Call<'_, 'a>, out: &mut Vec<Value<'a>>, estimate: &mut Option<Estimate>) {
+        let (state, before) = (&self.states[group as usize], out.len());
+        let finished = self.aggregate.finish(state, call.scope, out).inspect_err(|_: &Fault<'_>| out.truncate(before));
+        call.scope.settle(finished, call.span);
+        if let Some(bounds) = self.aggregate.estimate(state) {
+            estimate.get_or_insert_with(|| bounds.clone()).widen(&bounds);
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.states[..]) + self.heap
+    }
+
+    fn duplicate(&self) -> Box<dyn States> {
+        Box::new(self.clone())
+    }
+
+    fn empty(&self) -> Box<dyn States> {
+        states(self.aggregate.clone())
+    }
+
+    fn save(&self) -> postcard::Result<Vec<u8>> {
+        postcard::to_stdvec(&self.states)
+    }
+
+    fn load(&self, bytes: &[u8], groups: usize) -> Option<Box<dyn States>> {
+        let states = postcard::from_bytes(bytes).ok().filter(|states: &Vec<A::State>| states.len() == groups)?;
+        Some(Box::new(Self { aggregate: self.aggregate.clone(), heap: states.iter().map(A::heap_bytes).sum(), states }))
+    }
+}
+
+impl Clone for Box<dyn States> {
+    fn clone(&self) -> Self {
+        self.duplicate()
+    }
+}

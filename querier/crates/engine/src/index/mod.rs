@@ -1,0 +1,151 @@
+//! The query index: for each record of a block, the queries whose filter it may pass.
+//!
+//! It only ever narrows the rows that a filter is run on, so it cannot change an answer. Equalities are looked up by
+//! hash, ranges in an interval tree, and substrings by one search for them all.
+
+mod candidates;
+mod guard;
+mod intervals;
+mod subject;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use foldhash::HashMap;
+use querier_record::{Arena, Column, Kind, Value};
+
+pub(crate) use candidates::Candidates;
+pub(crate) use guard::Guard;
+use guard::Test;
+use intervals::Intervals;
+use subject::Subject;
+
+use crate::expr::set::equality_hash;
+use crate::expr::{Expr, Scanned};
+use crate::{Micros, Query};
+
+/// With fewer filters than this, running each is as quick as looking them up.
+const FEWEST_WORTH_INDEXING: usize = 4;
+
+/// Up to this many bytes of substrings get the automaton that is the fastest, and the largest.
+const MOST_BYTES_FOR_A_TABLE: usize = 200_000;
+
+/// Queries are known by their place in the list that the index was built from.
+#[derive(Default)]
+pub(crate) struct Index {
+    subjects: Vec<Subject>,
+    /// For each list of subjects, the queries that want each hash of their values.
+    equalities: Vec<(Vec<usize>, HashMap<u64, Vec<u32>>)>,
+    ranges: Vec<(usize, Intervals)>,
+    /// For a subject, a search, and the queries that want each of its texts.
+    substrings: Vec<(usize, AhoCorasick, Vec<Vec<u32>>)>,
+    /// Whether a record that the index finds for a query is known to pass its filter.
+    sufficient: Vec<bool>,
+    unguarded: Vec<u32>,
+}
+
+impl Index {
+    /// An index of queries, each with the filter that its records meet first.
+    pub(crate) fn new<'q>(queries: impl Iterator<Item = (Option<&'q Expr>, &'q Query)>) -> Self {
+        let mut guards: Vec<_> = queries.map(|(filter, query)| (filter.and_then(Guard::of), query)).collect();
+        if guards.iter().filter(|(guard, _)| guard.is_some()).count() < FEWEST_WORTH_INDEXING {
+            guards.iter_mut().for_each(|(guard, _)| *guard = None);
+        }
+        let (mut index, mut known) = (Self::default(), HashMap::default());
+        let mut equalities: HashMap<Vec<usize>, HashMap<u64, Vec<u32>>> = HashMap::default();
+        let mut ranges: HashMap<usize, Vec<_>> = HashMap::default();
+        let mut substrings: HashMap<usize, HashMap<&str, Vec<u32>>> = HashMap::default();
+        for (number, (guard, query)) in (0..).zip(guards) {
+            index.sufficient.push(guard.as_ref().is_some_and(|guard| guard.sufficient));
+            index.unguarded.extend(guard.is_none().then_some(number));
+            let mut place = |subject: &Expr| {
+                let place = *known.entry(subject.identity).or_insert(index.subjects.len());
+                index.subjects.extend((place == index.subjects.len()).then(|| Subject::new(subject, query)));
+                index.subjects[place].add(number);
+                place
+            };
+            for test in guard.into_iter().flat_map(|guard| guard.tests) {
+                match test {
+                    Test::Equal { subjects, rows } => {
+                        let places: Vec<usize> = subjects.into_iter().map(&mut place).collect();
+                        let mut order: Vec<usize> = (0..places.len()).collect();
+                        order.sort_by_key(|&subject| places[subject]);
+                        let table =
+                            equalities.entry(order.iter().map(|&subject| places[subject]).collect()).or_default();
+                        for row in rows {
+                            let hash = order.iter().fold(0, |hash, &subject| mix(hash, equality_hash(row[subject])));
+                            table.entry(hash).or_default().push(number);
+                        }
+                    }
+                    Test::Range { subject, low, high } => {
+                        ranges.entry(place(subject)).or_default().push((low, high, number))
+                    }
+                    Test::Contains { subject, text } => {
+                        substrings.entry(place(subject)).or_default().entry(text).or_default().push(number)
+                    }
+                }
+            }
+        }
+        index.equalities = equalities.into_iter().collect();
+        index.ranges = ranges.into_iter().map(|(subject, ranges)| (subject, Intervals::new(&ranges))).collect();
+        substrings.into_iter().for_each(|(subject, texts)| index.add_search(subject, texts));
+        index
+    }
+
+    /// The queries that must look at every record.
+    pub(crate) fn unguarded(&self) -> impl Iterator<Item = usize> {
+        self.unguarded.iter().map(|&query| query as usize)
+    }
+
+    /// Finds the rows that each of the other queries must look at.
+    pub(crate) fn find<'a>(&'a self, scanned: &Scanned<'a>, arena: &'a Arena, now: Micros, found: &mut Candidates) {
+        found.start(self.sufficient.len());
+        let len = scanned.batch.len();
+        let columns: Vec<Column<'a>> =
+            self.subjects.iter().map(|subject| subject.eval(scanned, arena, now, found)).collect();
+        let mut hashes = Vec::with_capacity(len);
+        for (subjects, table) in &self.equalities {
+            hashes.clear();
+            hashes.resize(len, 0);
+            for column in subjects.iter().map(|&subject| &columns[subject]) {
+                hashes
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(row, hash)| *hash = mix(*hash, equality_hash(column.get(row))));
+            }
+            for (row, hash) in hashes.iter().enumerate() {
+                table.get(hash).into_iter().flatten().for_each(|&query| found.add(query, row));
+            }
+        }
+        for (subject, intervals) in &self.ranges {
+            for row in 0..len {
+                if let Some(number) = columns[*subject].get(row).number() {
+                    intervals.find(number.to_float(), |query| found.add(query, row));
+                }
+            }
+        }
+        for (subject, search, queries) in
+            self.substrings.iter().filter(|(subject, ..)| columns[*subject].kinds().has(Kind::Text))
+        {
+            for row in 0..len {
+                if let Value::Text(text) = columns[*subject].get(row) {
+                    let matches = search.find_overlapping_iter(text);
+                    matches.flat_map(|text| &queries[text.pattern()]).for_each(|&query| found.add(query, row));
+                }
+            }
+        }
+        found.finish(&self.sufficient);
+    }
+
+    fn add_search(&mut self, subject: usize, texts: HashMap<&str, Vec<u32>>) {
+        let (texts, queries): (Vec<&str>, Vec<Vec<u32>>) = texts.into_iter().unzip();
+        let small = texts.iter().map(|text| text.len()).sum::<usize>() <= MOST_BYTES_FOR_A_TABLE;
+        match AhoCorasick::builder().kind(small.then_some(AhoCorasickKind::DFA)).prefilter(false).build(texts) {
+            Ok(search) => self.substrings.push((subject, search, queries)),
+            Err(_) => self.subjects[subject].give_up(),
+        }
+    }
+}
+
+#[inline]
+fn mix(hash: u64, next: u64) -> u64 {
+    hash.rotate_left(23) ^ next
+}

@@ -1,0 +1,39 @@
+//! Rows kept as they are: the partial result of a step that depends on their order.
+
+use super::{Chain, Operator, Run};
+use crate::error::Result;
+use crate::partial::State;
+use crate::rows::{Rows, Runs};
+
+#[derive(Clone)]
+pub(crate) struct Collect {
+    rows: Runs,
+    most: usize,
+}
+
+impl Collect {
+    pub(crate) fn new(most: Option<u64>) -> Self {
+        Self { rows: Runs::default(), most: most.and_then(|most| most.try_into().ok()).unwrap_or(usize::MAX) }
+    }
+}
+
+impl Operator for Collect {
+    fn push(&mut self, rows: &Rows<'_>, _: Chain<'_>, _: &mut Run<'_>) -> Result<()> {
+        for row in 0..rows.len.min(self.most - self.rows.len()) {
+            self.rows.push_with(|bytes| rows.encode(row, bytes));
+        }
+        Ok(())
+    }
+
+    fn bytes(&self) -> usize {
+        self.rows.bytes()
+    }
+
+    fn is_full(&self, _: &[Box<dyn Operator>]) -> bool {
+        self.rows.len() == self.most
+    }
+
+    fn save(&self, _: &[Box<dyn Operator>]) -> Result<State> {
+        Ok(State::Rows(self.rows.clone()))
+    }
+}

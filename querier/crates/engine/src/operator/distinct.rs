@@ -1,0 +1,50 @@
+//! `SELECT DISTINCT`, which hands on each row the first time it comes.
+
+use querier_record::{Arena, Column, Value, codec};
+
+use super::{Chain, Operator, Run};
+use crate::error::Result;
+use crate::expr::Selection;
+use crate::keys::KeyTable;
+use crate::rows::Rows;
+
+#[derive(Clone)]
+pub(crate) struct Distinct {
+    /// How many leading columns tell rows apart. The others are sort keys.
+    width: usize,
+    seen: KeyTable,
+}
+
+impl Distinct {
+    pub(crate) fn new(width: usize) -> Self {
+        Self { width, seen: KeyTable::default() }
+    }
+}
+
+impl Operator for Distinct {
+    fn push(&mut self, rows: &Rows<'_>, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        let mut unused = self.seen.len() as u32;
+        let numbers = rows.with_keys(self.width, |keys| self.seen.number_all(keys));
+        let first = Selection::All(rows.len).keep(|row| {
+            let is_new = numbers[row] == unused;
+            unused += u32::from(is_new);
+            is_new
+        });
+        // As in a group's key, `1.0` shows as `1`.
+        let arena = Arena::new();
+        let show = |value| {
+            if let Value::Float(_) | Value::Digits(_) = value { codec::canonical(value, &arena) } else { value }
+        };
+        let columns: Vec<Column<'_>> = rows.columns.iter().map(|column| column.take(&first).map(show)).collect();
+        next.push(&Rows::new(first.len(), columns), run)
+    }
+
+    fn flush(&mut self, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        self.seen = KeyTable::default();
+        next.flush(run)
+    }
+
+    fn bytes(&self) -> usize {
+        self.seen.bytes()
+    }
+}

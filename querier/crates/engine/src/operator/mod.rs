@@ -1,0 +1,187 @@
+//! Operators: the steps of a query that take rows in input order. Each hands what it gives to the next.
+
+mod changes;
+mod collect;
+mod distinct;
+mod group;
+mod limit;
+mod map;
+mod sort;
+mod windowing;
+mod write;
+
+use querier_record::Arena;
+
+pub(crate) use changes::{Changes, Novel};
+pub(crate) use collect::Collect;
+pub(crate) use distinct::Distinct;
+pub(crate) use group::Group;
+pub(crate) use limit::Limit;
+pub(crate) use map::{Map, Step};
+pub(crate) use sort::{Direction, Sort};
+pub(crate) use windowing::Windowing;
+pub(crate) use write::Write;
+
+use crate::error::{Error, Result};
+use crate::expr::Scope;
+use crate::notice::Notices;
+use crate::output::Output;
+use crate::partial::{self, State};
+use crate::rows::Rows;
+use crate::{Micros, Settings};
+
+/// A step with state. A plan holds each one empty, and a running query has its own clone.
+pub(crate) trait Operator: Duplicate + Send + Sync {
+    /// Takes one row or more.
+    fn push(&mut self, rows: &Rows<'_>, next: Chain<'_>, run: &mut Run<'_>) -> Result<()>;
+
+    /// The input, or a window, has ended: hands on what it holds, starts afresh, and flushes the next.
+    fn flush(&mut self, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        next.flush(run)
+    }
+
+    /// Starts its clock, if it has one.
+    fn start(&mut self, _now: Micros) {}
+
+    /// When it next needs a [`Operator::tick`].
+    fn deadline(&self) -> Option<Micros> {
+        None
+    }
+
+    /// Its deadline has come.
+    fn tick(&mut self, _next: Chain<'_>, _run: &mut Run<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The memory that it holds.
+    fn bytes(&self) -> usize {
+        0
+    }
+
+    /// Whether no further row could change the result.
+    fn is_full(&self, next: &[Box<dyn Operator>]) -> bool {
+        is_full(next)
+    }
+
+    /// What stands in for it and those after it where only a share of the records is seen.
+    fn partition(&self, _next: &[Box<dyn Operator>]) -> Box<dyn Operator> {
+        Box::new(Collect::new(None))
+    }
+
+    /// Its state as a partial result. Each operator that [`Operator::partition`] gives has one.
+    fn save(&self, _next: &[Box<dyn Operator>]) -> Result<State> {
+        Err(no_partial_result())
+    }
+
+    /// Takes in groups that were saved in a partition.
+    fn combine(&mut self, groups: &[u8], mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        next.combine(groups, run)
+    }
+}
+
+/// Whether no further row could change what these operators give.
+pub(crate) fn is_full(operators: &[Box<dyn Operator>]) -> bool {
+    operators.split_first().is_some_and(|(first, next)| first.is_full(next))
+}
+
+/// The partial result of the first of these operators.
+pub(crate) fn save(operators: &[Box<dyn Operator>]) -> Result<State> {
+    operators.split_first().map_or_else(|| Err(no_partial_result()), |(first, next)| first.save(next))
+}
+
+fn no_partial_result() -> Error {
+    Error::Partial("can be taken from this query only in Mode::Partition, and before it ends".into())
+}
+
+/// The operators from some point to the end.
+pub(crate) struct Chain<'c>(pub(crate) &'c mut [Box<dyn Operator>]);
+
+impl Chain<'_> {
+    pub(crate) fn push(&mut self, rows: &Rows<'_>, run: &mut Run<'_>) -> Result<()> {
+        if rows.len == 0 {
+            return Ok(());
+        }
+        self.with_first(|first, next| {
+            first.push(rows, next, run)?;
+            // The query as a whole is weighed after each block. This stops a step that grows within one.
+            let budget = &run.settings.budget;
+            if first.bytes() > budget.limit() { Err(budget.exceeded()) } else { Ok(()) }
+        })
+    }
+
+    pub(crate) fn flush(&mut self, run: &mut Run<'_>) -> Result<()> {
+        self.with_first(|first, next| first.flush(next, run))
+    }
+
+    pub(crate) fn combine(&mut self, groups: &[u8], run: &mut Run<'_>) -> Result<()> {
+        if self.0.is_empty() {
+            return Err(partial::damaged("it holds groups, and the query has none"));
+        }
+        self.with_first(|first, next| first.combine(groups, next, run))
+    }
+
+    /// Ticks each operator whose deadline has come.
+    pub(crate) fn tick(&mut self, run: &mut Run<'_>) -> Result<()> {
+        for place in 0..self.0.len() {
+            if self.0[place].deadline().is_some_and(|deadline| deadline <= run.now) {
+                Chain(&mut self.0[place..]).with_first(|first, next| first.tick(next, run))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives what a flush would, and changes no operator.
+    pub(crate) fn preview(&self, run: &mut Run<'_>) -> Result<()> {
+        Chain(&mut self.0.to_vec()).flush(run)
+    }
+
+    #[inline]
+    fn with_first(&mut self, work: impl FnOnce(&mut dyn Operator, Chain<'_>) -> Result<()>) -> Result<()> {
+        self.0.split_first_mut().map_or(Ok(()), |(first, next)| work(&mut **first, Chain(next)))
+    }
+}
+
+/// What a running query's operators share.
+pub(crate) struct Run<'r> {
+    pub(crate) settings: &'r Settings,
+    /// The query's text.
+    pub(crate) text: &'r str,
+    pub(crate) now: Micros,
+    pub(crate) notices: &'r mut Notices,
+    pub(crate) output: &'r mut Output,
+}
+
+impl<'r> Run<'r> {
+    /// Does some work in a scope of its own, and gives notice of its faults.
+    #[inline]
+    pub(crate) fn scoped<'a, T>(
+        &mut self,
+        arena: &'a Arena,
+        work: impl FnOnce(&Scope<'a>, &mut Output) -> T,
+    ) -> Result<T>
+    where
+        'r: 'a,
+    {
+        let scope = Scope::new(arena, self.settings, self.now);
+        let result = work(&scope, self.output);
+        self.notices.add_faults(scope.finish()?, self.text);
+        Ok(result)
+    }
+}
+
+/// `Clone`, for operators behind `dyn`.
+pub(crate) trait Duplicate {
+    fn duplicate(&self) -> Box<dyn Operator>;
+}
+
+impl<T: Operator + Clone + 'static> Duplicate for T {
+    fn duplicate(&self) -> Box<dyn Operator> {
+        Box::new(self.clone())
+    }
+}
+
+impl Clone for Box<dyn Operator> {
+    fn clone(&self) -> Self {
+        (**self).duplicate()
+    }
+}

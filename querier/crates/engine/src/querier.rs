@@ -1,0 +1,461 @@
+//! One running query.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use querier_record::{Batch, Block};
+use querier_sql::Unit;
+
+use crate::error::{Error, Result, contain};
+use crate::memory::Lease;
+use crate::notice::{Faults, Notices};
+use crate::operator::{self, Chain, Operator, Run};
+use crate::output::{Output, Piece};
+use crate::partial::{self, Partial, State};
+use crate::rate::RateLimiter;
+use crate::rows::{CHUNK, Rows};
+use crate::unseen::Unseen;
+use crate::{Clip, Meta, Micros, Query, Roster, Signal, Worker, micros};
+
+/// How long a query that is still running waits before it says that no record has had a field.
+const MISSING_FIELD_PATIENCE: Micros = 5_000_000;
+
+/// Whether a [`Querier`] sees all the records, or a share of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It sees a share, and gives its partial result with [`Querier::data`].
+    Partition,
+    /// It sees all the records, or all the partial results, and gives the answer.
+    All,
+}
+
+/// One running query: Bullet's `Querier`. It has no thread and no clock; its host calls it, and says what time it is.
+///
+/// The simplest host calls [`consume`](Self::consume) with records and [`poll`](Self::poll) for clips, and
+/// [`end`](Self::end) when the input does. To spread a query over workers, give each a querier in [`Mode::Partition`],
+/// and [`combine`](Self::combine) their [`data`](Self::data) in one of [`Mode::All`]. For aggregates that ignore order,
+/// the answer is the same however the records were split.
+pub struct Querier {
+    id: String,
+    query: Query,
+    mode: Mode,
+    operators: Vec<Box<dyn Operator>>,
+    notices: Notices,
+    output: Output,
+    unseen: Unseen,
+    lease: Lease,
+    limiter: RateLimiter,
+    started: Micros,
+    /// When its duration is over.
+    expires: Micros,
+    /// When the open window of a partition closes.
+    closes: Micros,
+    sequence: u64,
+    has_new_data: bool,
+    ending: Option<Ending>,
+    reader: Option<Box<(Roster<()>, Worker, Block)>>,
+}
+
+struct Ending {
+    signal: Signal,
+    error: Option<String>,
+    /// Whether the last clip has been given.
+    given: bool,
+}
+
+impl Querier {
+    /// Starts a query. The id goes into its clips.
+    pub fn new(id: impl Into<String>, query: &Query, mode: Mode, now: SystemTime) -> Self {
+        let (plan, started) = (&query.0, micros(now));
+        let lifetime = plan.duration.and_then(|duration| duration.as_micros().try_into().ok());
+        let mut querier = Self {
+            id: id.into(),
+            query: query.clone(),
+            mode,
+            operators: operators(query, mode),
+            notices: Notices::default(),
+            output: Output::default(),
+            unseen: Unseen::new(plan),
+            lease: Lease::new(&plan.settings.budget),
+            limiter: RateLimiter::new(plan.settings.rate_limit, started),
+            started,
+            expires: started.saturating_add(lifetime.unwrap_or(Micros::MAX)),
+            closes: Micros::MAX,
+            sequence: 0,
+            has_new_data: false,
+            ending: None,
+            reader: None,
+        };
+        querier.restart(now);
+        if let Some(answer) = &plan.answer {
+            querier.output.open.records.clone_from(answer);
+            querier.end(now);
+        }
+        querier
+    }
+
+    /// Its id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Its query.
+    pub fn query(&self) -> &Query {
+        &self.query
+    }
+
+    /// Takes records as JSON Lines, unless it [is done](Self::is_done). A bad line costs only itself.
+    pub fn consume(&mut self, lines: &[u8], now: SystemTime) -> Result<()> {
+        let mut reader = self.reader.take().unwrap_or_else(|| {
+            let mut roster = Roster::new(&self.query.0.settings);
+            roster.add(&self.query, (0..self.query.0.sources.len()).map(|source| (source, ())));
+            Box::new((roster, Worker::default(), Block::default()))
+        });
+        let (roster, worker, block) = &mut *reader;
+        let result = worker.scan_lines(roster, block, lines, now, |scan| {
+            for source in 0..self.query.0.sources.len() {
+                scan.show(self, source);
+            }
+            scan.prepared.drain(..).for_each(|((), prepared)| prepared.give(self));
+        });
+        self.reader = Some(reader);
+        result
+    }
+
+    /// Takes in the [`data`](Self::data) of another querier of the same query, even if its window or its time is over.
+    pub fn combine(&mut self, data: &[u8]) -> Result<()> {
+        let plan = Arc::clone(&self.query.0);
+        let Partial { state, notices, unseen } = Partial::decode(data, &plan.text)?;
+        let width = plan.sources.first().map_or(0, |source| source.head.outputs.len());
+        let take_in = |chain: &mut Chain<'_>, run: &mut Run<'_>| match &state {
+            State::Groups(groups) => chain.combine(groups, run),
+            State::Rows(rows) if rows.is_valid(width) => (0..rows.len()).step_by(CHUNK).try_for_each(|start| {
+                chain.push(&Rows::decode((start..rows.len().min(start + CHUNK)).map(|row| rows.get(row)), width), run)
+            }),
+            State::Rows(_) => Err(partial::damaged("its rows cannot be read")),
+        };
+        // A partial result does not move the clock: it belongs to the window that is open.
+        let now =
+            self.operators.iter().find_map(|operator| operator.deadline()).map_or(self.started, |closes| closes - 1);
+        match self.work(now, take_in) {
+            Err(error @ Error::Partial(_)) => return Err(error),
+            outcome => self.settle(outcome),
+        }
+        notices.into_iter().for_each(|(subject, text)| self.notices.add(&subject, || text));
+        self.unseen.merge(&unseen);
+        self.has_new_data = true;
+        Ok(())
+    }
+
+    /// Takes in another querier's [`data`](Self::data).
+    pub fn merge(&mut self, other: &mut Self) -> Result<()> {
+        self.combine(&other.data()?)
+    }
+
+    /// What it holds since the last [`reset`](Self::reset), as versioned bytes for [`combine`](Self::combine).
+    ///
+    /// In [`Mode::All`] only groups and rows that wait to be sorted can be given: other rows are results at once.
+    pub fn data(&mut self) -> Result<Vec<u8>> {
+        self.limiter.count();
+        if let Some(error) = self.ending.as_ref().and_then(|ending| ending.error.as_ref()) {
+            return Err(Error::Partial(format!("cannot be made, since the query has failed: {error}")));
+        }
+        let state = operator::save(&self.operators)?;
+        Partial { state, notices: self.notices.pending.clone(), unseen: self.unseen.clone() }.encode(self.query.text())
+    }
+
+    /// The oldest window that has closed, or else the result so far. Nothing is taken: see [`reset`](Self::reset).
+    pub fn result(&mut self, now: SystemTime) -> Clip {
+        self.limiter.count();
+        self.peek(now)
+    }
+
+    /// The rows of [`result`](Self::result).
+    pub fn records<T: serde::de::DeserializeOwned>(&mut self, now: SystemTime) -> Result<Vec<T>> {
+        self.result(now).rows().collect()
+    }
+
+    /// The metadata of [`result`](Self::result).
+    pub fn metadata(&mut self, now: SystemTime) -> Meta {
+        self.peek(now).meta
+    }
+
+    /// Whether a record has matched, or a partial result has come, since the last [`reset`](Self::reset).
+    pub fn has_new_data(&self) -> bool {
+        self.has_new_data
+    }
+
+    /// Whether it is time to take the [`result`](Self::result), or a partition's [`data`](Self::data), and
+    /// [`reset`](Self::reset): a window has closed, or a query with no window has reached its `LIMIT`.
+    pub fn is_closed(&mut self, now: SystemTime) -> bool {
+        self.advance(micros(now));
+        match (self.mode, self.query.0.windowing) {
+            (_, None) => self.output.oldest().is_some() || operator::is_full(&self.operators),
+            (Mode::All, Some(_)) => self.output.oldest().is_some(),
+            (Mode::Partition, Some(clause)) if clause.unit == Unit::Records => self.has_new_data,
+            (Mode::Partition, Some(_)) => micros(now) >= self.closes,
+        }
+    }
+
+    /// Whether it takes no more records: its time is over, it has reached its `LIMIT`, or it has ended or failed.
+    pub fn is_done(&self, now: SystemTime) -> bool {
+        self.is_done_at(micros(now))
+    }
+
+    /// Drops what [`result`](Self::result) or [`data`](Self::data) gave, and goes on with the next window.
+    pub fn reset(&mut self, now: SystemTime) {
+        self.notices.pending.clear();
+        self.sequence += 1;
+        if self.mode == Mode::Partition {
+            self.operators = operators(&self.query, self.mode);
+            self.closes = self.closes.saturating_add(self.window_length().unwrap_or(0));
+            self.settle(Ok(()));
+        } else if self.output.take_oldest().is_none() {
+            self.run(micros(now), |chain, run| chain.flush(run));
+            self.output.take_all();
+        }
+        self.has_new_data = false;
+    }
+
+    /// Starts the clock of its windows again. Its data and the end of its duration stay.
+    pub fn restart(&mut self, now: SystemTime) {
+        self.operators.iter_mut().for_each(|operator| operator.start(micros(now)));
+        self.closes = micros(now).saturating_add(self.window_length().unwrap_or(Micros::MAX));
+    }
+
+    /// Whether a host should wait for the last partial results once the query is done: true unless it has windows by
+    /// time. Those a host starts a little late instead, with [`restart`](Self::restart).
+    pub fn should_buffer(&self) -> bool {
+        self.window_length().is_none()
+    }
+
+    /// Checks the rate limit, if there is one. Once this is true, it stays so.
+    pub fn is_exceeding_rate_limit(&mut self, now: SystemTime) -> bool {
+        self.limiter.check(micros(now))
+    }
+
+    /// What an earlier check of the rate limit found.
+    pub fn rate_limit_error(&self) -> Option<&Error> {
+        self.limiter.error()
+    }
+
+    /// Ends the query, and gives all that has not been taken as its last clip.
+    pub fn finish(&mut self, now: SystemTime) -> Clip {
+        self.end(now);
+        let piece = self.output.take_all();
+        self.give(piece, true)
+    }
+
+    /// Says that the input has ended. [`poll`](Self::poll) then gives the remaining clips.
+    pub fn end(&mut self, now: SystemTime) {
+        self.close(Signal::Complete, now);
+    }
+
+    /// Ends the query early. [`poll`](Self::poll) then gives the result so far, with [`Signal::Kill`].
+    pub fn kill(&mut self, now: SystemTime) {
+        self.close(Signal::Kill, now);
+    }
+
+    /// Ends the query with an error, unless it has ended. What was final before is still given.
+    pub fn fail(&mut self, reason: impl fmt::Display) {
+        if self.ending.is_none() {
+            if self.query.0.holds_rows {
+                self.output.open = Piece::default();
+            }
+            self.stop(Signal::Fail, Some(reason.to_string()));
+        }
+    }
+
+    /// The next clip that is ready, in [`Mode::All`]. It does what a host would do with the methods above: it gives
+    /// each window as it closes, rows that need no window at once, and exactly one last clip.
+    pub fn poll(&mut self, now: SystemTime) -> Option<Clip> {
+        let at = micros(now);
+        self.advance(at);
+        if self.is_done_at(at) {
+            self.end(now);
+        } else if self.limiter.check(at) {
+            self.limiter.error().cloned().into_iter().for_each(|error| self.fail(error));
+        } else if self.missing_fields_due().is_some_and(|due| due <= at) {
+            self.unseen.report(&self.query.0, "so far has had", &mut self.notices);
+        }
+        if let Some(window) = self.output.take_oldest() {
+            return Some(self.give(window, false));
+        }
+        let is_last = self.ending.as_ref().is_some_and(|ending| !ending.given);
+        let has_rows = !self.query.0.holds_rows && !self.output.open.records.is_empty();
+        let piece = if is_last || has_rows { std::mem::take(&mut self.output.open) } else { Piece::default() };
+        (is_last || has_rows || !self.notices.pending.is_empty()).then(|| self.give(piece, is_last))
+    }
+
+    /// When [`poll`](Self::poll) may next have a clip even if no record comes.
+    pub fn deadline(&self) -> Option<SystemTime> {
+        let of_operators = self.operators.iter().filter_map(|operator| operator.deadline());
+        let soonest =
+            of_operators.chain(self.missing_fields_due()).fold(self.expires.min(self.partition_closes()), Micros::min);
+        let soonest = Some(soonest).filter(|&soonest| soonest < Micros::MAX && self.ending.is_none())?;
+        SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(soonest.try_into().unwrap_or(0)))
+    }
+
+    /// The bytes of the memory budget that it holds.
+    pub fn memory(&self) -> usize {
+        self.lease.held()
+    }
+
+    /// Takes the rows that a source's head made of a block.
+    pub(crate) fn absorb(&mut self, prepared: Result<(Rows<'_>, Faults)>, now: Micros) {
+        self.advance(now);
+        if !self.is_done_at(now) {
+            self.has_new_data |= prepared.as_ref().is_ok_and(|(rows, _)| rows.len > 0);
+            self.run(now, |chain, run| {
+                let (rows, faults) = prepared?;
+                run.notices.add_faults(faults, run.text);
+                chain.push(&rows, run)
+            });
+        }
+    }
+
+    /// Looks for fields that it has not seen yet, and says whether there still are any.
+    pub(crate) fn observe(&mut self, source: usize, batch: &Batch<'_>) -> bool {
+        self.ending.is_none() && self.unseen.observe(&self.query.0, source, batch)
+    }
+
+    fn is_done_at(&self, now: Micros) -> bool {
+        let may_fill = self.mode == Mode::All || self.query.0.windowing.is_none();
+        self.ending.is_some() || now >= self.expires || (may_fill && operator::is_full(&self.operators))
+    }
+
+    /// Closes the windows that are due. One that ends with the query is left for its last clip.
+    fn advance(&mut self, now: Micros) {
+        let now = now.min(self.expires - 1);
+        if self.operators.iter().any(|operator| operator.deadline().is_some_and(|deadline| deadline <= now)) {
+            self.run(now, |chain, run| chain.tick(run));
+        }
+    }
+
+    fn close(&mut self, signal: Signal, now: SystemTime) {
+        self.advance(micros(now));
+        self.become_all();
+        if self.ending.is_none() {
+            let flushed = self.work(micros(now).min(self.expires), |chain, run| chain.flush(run));
+            self.unseen.report(&self.query.0, "had", &mut self.notices);
+            match flushed {
+                Ok(()) => self.stop(signal, None),
+                Err(error) => {
+                    // Half of a sorted or grouped answer would be a wrong one.
+                    self.output.open = Piece::default();
+                    self.fail(error);
+                }
+            }
+        }
+    }
+
+    fn stop(&mut self, signal: Signal, error: Option<String>) {
+        self.ending = Some(Ending { signal, error, given: false });
+        self.operators = Vec::new();
+        self.lease = Lease::new(&self.query.0.settings.budget);
+    }
+
+    /// Turns a partition into a querier that can give the answer for its share.
+    fn become_all(&mut self) {
+        if self.mode == Mode::Partition && self.ending.is_none() {
+            let data = self.data();
+            (self.mode, self.operators) = (Mode::All, operators(&self.query, Mode::All));
+            self.operators.iter_mut().for_each(|operator| operator.start(self.started));
+            let outcome = data.and_then(|data| self.combine(&data));
+            self.settle(outcome);
+        }
+    }
+
+    /// What it would give next, from a copy of itself.
+    fn peek(&mut self, now: SystemTime) -> Clip {
+        self.advance(micros(now));
+        let mut copy = Self::new(self.id.clone(), &self.query, self.mode, now);
+        (copy.notices, copy.sequence, copy.started) = (self.notices.clone(), self.sequence, self.started);
+        let piece = self.output.oldest().cloned().unwrap_or_else(|| {
+            (copy.operators, copy.output) = (self.operators.clone(), self.output.clone());
+            copy.close(Signal::Complete, now);
+            copy.output.take_all()
+        });
+        let errors =
+            [&self.ending, &copy.ending].into_iter().flatten().filter_map(|ending| ending.error.clone()).collect();
+        let mut clip = copy.give(piece, false);
+        clip.meta.errors = errors;
+        clip
+    }
+
+    fn give(&mut self, piece: Piece, is_last: bool) -> Clip {
+        self.limiter.count();
+        self.sequence += 1;
+        let ending = self.ending.as_mut().filter(|_| is_last).map(|ending| {
+            ending.given = true;
+            &*ending
+        });
+        let meta = Meta {
+            window: piece.window,
+            estimated: !piece.estimates.is_empty(),
+            partial: false,
+            notices: self.notices.pending.drain(..).map(|(_, text)| text).collect(),
+            errors: ending.and_then(|ending| ending.error.clone()).into_iter().collect(),
+            bounds: piece.estimates,
+        };
+        let (signal, records) = (ending.map(|ending| ending.signal), piece.records.into());
+        Clip { id: self.id.clone(), sequence: self.sequence, signal, records, meta }
+    }
+
+    fn run(&mut self, now: Micros, work: impl FnOnce(&mut Chain<'_>, &mut Run<'_>) -> Result<()>) {
+        let outcome = self.work(now, work);
+        self.settle(outcome);
+    }
+
+    fn work(&mut self, now: Micros, work: impl FnOnce(&mut Chain<'_>, &mut Run<'_>) -> Result<()>) -> Result<()> {
+        let (plan, notices, output) = (&self.query.0, &mut self.notices, &mut self.output);
+        let mut run = Run { settings: &plan.settings, text: &plan.text, now, notices, output };
+        contain(|| work(&mut Chain(&mut self.operators), &mut run))
+    }
+
+    /// Weighs the query after some work, and fails it if the work or the weight calls for that.
+    fn settle(&mut self, outcome: Result<()>) {
+        let held = if self.query.0.holds_rows { self.output.open.records.len() } else { 0 };
+        let bytes = held + self.operators.iter().map(|operator| operator.bytes()).sum::<usize>();
+        if let Err(error) = outcome.and_then(|()| self.lease.resize(bytes)) {
+            self.fail(error);
+        }
+    }
+
+    fn window_length(&self) -> Option<Micros> {
+        let clause = self.query.0.windowing.filter(|clause| clause.unit == Unit::Milliseconds)?;
+        Some(Micros::try_from(clause.every).unwrap_or(Micros::MAX).saturating_mul(1000))
+    }
+
+    fn partition_closes(&self) -> Micros {
+        if self.mode == Mode::Partition { self.closes } else { Micros::MAX }
+    }
+
+    fn missing_fields_due(&self) -> Option<Micros> {
+        self.unseen.is_missing_any().then_some(self.started.saturating_add(MISSING_FIELD_PATIENCE))
+    }
+}
+
+fn operators(query: &Query, mode: Mode) -> Vec<Box<dyn Operator>> {
+    match (mode, query.0.operators.split_first()) {
+        (Mode::Partition, Some((first, next))) => vec![first.partition(next)],
+        _ => query.0.operators.clone(),
+    }
+}
+
+impl fmt::Debug for Querier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Querier")
+            .field("id", &self.id)
+            .field("query", &self.query.text())
+            .field("mode", &self.mode)
+            .finish()
+    }
+}
+
+impl fmt::Display for Querier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.id, self.query.text())
+    }
+}
