@@ -2,11 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
-use bytesize::ByteSize;
-use jiff::{Span, SpanRelativeTo};
 use pubsub_core::backend::{UrlOptions, check_topic};
 use pubsub_core::{Error, Result};
 
@@ -55,16 +52,14 @@ impl SqliteBuilder {
         }
         let mut this = Self::new(url.location().into());
         this.topics.partitions = url.take("partitions")?.unwrap_or(this.topics.partitions);
-        this.topics.max_age = url.take("retention")?.map(|Time(age)| age);
-        this.topics.max_bytes = url.take("retention_size")?.map(|Size(bytes)| bytes);
+        this.topics.max_age = url.take_duration("retention")?;
+        this.topics.max_bytes = url.take_size("retention_size")?.map(|bytes| bytes as u64);
         this.sync = url.take("sync")?.unwrap_or(this.sync);
         let unsynced: Option<String> = url.take("unsynced_topics")?;
         this.unsynced_topics.extend(unsynced.iter().flat_map(|names| names.split(',')).map(str::to_owned));
-        if let Some(Size(bytes)) = url.take("max_message_size")? {
-            this.max_message_size = bytes.try_into().unwrap_or(usize::MAX);
-        }
-        this.busy_timeout = url.take("busy_timeout")?.map_or(this.busy_timeout, |Time(time)| time);
-        this.handover_timeout = url.take("handover_timeout")?.map_or(this.handover_timeout, |Time(time)| time);
+        this.max_message_size = url.take_size("max_message_size")?.unwrap_or(this.max_message_size);
+        this.busy_timeout = url.take_duration("busy_timeout")?.unwrap_or(this.busy_timeout);
+        this.handover_timeout = url.take_duration("handover_timeout")?.unwrap_or(this.handover_timeout);
         url.finish()?;
         Ok(this)
     }
@@ -142,30 +137,5 @@ impl SqliteBuilder {
     pub(crate) fn durability(&self, topic: &Topic) -> Durability {
         let syncs = self.sync && !topic.transient && !self.unsynced_topics.contains(&*topic.name);
         if syncs { Durability::Synced } else { Durability::Unsynced }
-    }
-}
-
-/// In a URL: `500ms`, `12h`, `7d` or `unlimited`.
-struct Time(Duration);
-
-impl FromStr for Time {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = || text.parse::<Span>()?.to_duration(SpanRelativeTo::days_are_24_hours())?.try_into();
-        let time: Result<_, jiff::Error> = if text == "unlimited" { Ok(Duration::MAX) } else { parse() };
-        time.map(Self).map_err(|_| "write a time such as 500ms, 12h or 7d")
-    }
-}
-
-/// In a URL: `4096`, `10MiB` or `unlimited`.
-struct Size(u64);
-
-impl FromStr for Size {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let size = if text == "unlimited" { Ok(ByteSize(u64::MAX)) } else { text.parse() };
-        size.map(|size| Self(size.as_u64())).map_err(|_| "write a size such as 4096 or 10MiB")
     }
 }

@@ -1,6 +1,7 @@
 //! Decides what a subscriber gets from a snapshot of the file. It does no I/O.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -69,7 +70,15 @@ impl Cursors {
             return Ok(step);
         }
         self.take_records(&snapshot.batches, &mut step)?;
-        self.take_up_shares(snapshot.shares, &mut step);
+        step.to_release = self.to_release(&snapshot.shares);
+        for (partition, share) in snapshot.shares {
+            if !share.has_heir
+                && let Entry::Vacant(vacant) = self.places.entry(partition)
+            {
+                vacant.insert(Place::in_lanes(share.lanes));
+                step.has_more = true;
+            }
+        }
         for (partition, place, extent) in self.reading(&snapshot.extents) {
             step.has_more |= place.offset < extent.end;
             if place.offset >= extent.end && place.told_end.replace(extent.end) != Some(extent.end) {
@@ -101,18 +110,16 @@ impl Cursors {
         });
     }
 
-    fn take_up_shares(&mut self, shares: BTreeMap<u32, Share>, step: &mut Step) {
-        for (partition, share) in shares {
-            if self.places.contains_key(&partition) {
-                continue;
-            }
-            if share.has_heir {
-                step.to_release.push(partition);
-            } else {
-                self.places.insert(partition, Place::in_lanes(share.lanes));
-            }
-            step.has_more = true;
-        }
+    /// Like [`advance`](Self::advance), for a member that has no room for records.
+    pub(super) fn hand_over(&mut self, shares: &BTreeMap<u32, Share>, patience: Duration) -> Step {
+        let mut step = Step::default();
+        self.drop_changed_shares(shares, patience, &mut step);
+        Step { to_release: self.to_release(shares), ..step }
+    }
+
+    fn to_release(&self, shares: &BTreeMap<u32, Share>) -> Vec<u32> {
+        let due = shares.iter().filter(|(partition, share)| share.has_heir && !self.places.contains_key(partition));
+        due.map(|(&partition, _)| partition).collect()
     }
 
     fn skip_gaps(&mut self, extents: &[Range<u64>], events: &mut Vec<Event>) {

@@ -3,13 +3,14 @@
 mod cursors;
 mod place;
 
+use std::future::pending;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pubsub_core::backend::{Fetched, missing_partition};
-use pubsub_core::{Limit, Position, Result, Source, SubscribeOptions, async_trait};
+use pubsub_core::{Event, Limit, Position, Result, Source, SubscribeOptions, async_trait};
 use tokio::sync::{Notify, watch};
-use tokio::time::sleep_until;
+use tokio::time::{Instant, timeout_at};
 
 use self::cursors::{Cursors, Snapshot};
 use self::place::Commit;
@@ -70,6 +71,41 @@ impl SqliteSource {
         read.await
     }
 
+    /// Hands lanes over while nothing is fetched, until that takes partitions from the subscriber.
+    async fn watch_shares(&self, member: &Arc<Member>) -> Result<Vec<u32>> {
+        let mut changes = self.changes.clone();
+        loop {
+            changes.mark_unchanged();
+            let reading = member.clone();
+            let shares = self.reader.read(move |db| reading.shares(db)).await?;
+            let step = self.cursors.lock().hand_over(&shares, member.handover_timeout);
+            if !step.fetched.events.is_empty() {
+                let taken = |event| if let Event::TakenAway { partition } = event { Some(partition) } else { None };
+                return Ok(step.fetched.events.into_iter().filter_map(taken).collect());
+            }
+            self.release(step.to_release).await?;
+            self.wait(&mut changes, step.handover_deadline).await;
+        }
+    }
+
+    /// Waits for the topic to change or, during a handover, for a commit or the deadline.
+    async fn wait(&self, changes: &mut watch::Receiver<i64>, handover_deadline: Option<Instant>) {
+        let handover = async {
+            let Some(deadline) = handover_deadline else { return pending().await };
+            let _ = timeout_at(deadline, self.committed.notified()).await;
+        };
+        tokio::select! {
+            _ = changes.changed() => {}
+            () = handover => {}
+        }
+    }
+
+    async fn release(&self, partitions: Vec<u32>) -> Result<()> {
+        let Some(member) = self.member.clone().filter(|_| !partitions.is_empty()) else { return Ok(()) };
+        let release = move |db: &_| partitions.into_iter().try_for_each(|partition| member.release(db, partition));
+        self.writer.write(Durability::Unsynced, release).await
+    }
+
     async fn store(&self, commit: Commit, durability: Durability) -> Result<()> {
         let Some(member) = self.member.clone() else { return Ok(()) };
         self.writer
@@ -92,29 +128,23 @@ impl Source for SqliteSource {
             if !step.fetched.records.is_empty() || !step.fetched.events.is_empty() {
                 return Ok(Some(step.fetched));
             }
-            if let Some(member) = &self.member {
-                for partition in step.to_release {
-                    let member = member.clone();
-                    self.writer.write(Durability::Unsynced, move |db| member.release(db, partition)).await?;
-                }
-                let passed_over = self.cursors.lock().passed_over();
-                for commit in passed_over {
-                    self.store(commit, Durability::Unsynced).await?;
-                }
+            self.release(step.to_release).await?;
+            let passed_over = self.cursors.lock().passed_over();
+            for commit in passed_over {
+                self.store(commit, Durability::Unsynced).await?;
             }
             if !step.has_more {
-                let handover = async {
-                    let Some(deadline) = step.handover_deadline else { return std::future::pending().await };
-                    tokio::select! {
-                        () = self.committed.notified() => {}
-                        () = sleep_until(deadline) => {}
-                    }
-                };
-                tokio::select! {
-                    _ = changes.changed() => {}
-                    () = handover => {}
-                }
+                self.wait(&mut changes, step.handover_deadline).await;
             }
+        }
+    }
+
+    async fn taken_away(&self) -> Vec<u32> {
+        let Some(member) = &self.member else { return pending().await };
+        match self.watch_shares(member).await {
+            Ok(partitions) => partitions,
+            // The next fetch meets the failure, and reports it.
+            Err(_) => pending().await,
         }
     }
 

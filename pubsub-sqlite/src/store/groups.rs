@@ -2,7 +2,7 @@
 //!
 //! A group splits each partition into lanes, by key, so that its members can share even a single partition. Each lane
 //! has a committed offset and one owner. When members come and go, a lane that is to move gets an heir. Its owner
-//! releases it once it has settled what it read, and the heir takes it if the owner commits nothing for too long.
+//! releases it once it has settled what it read, and the heir takes it if the owner stays silent.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -99,18 +99,10 @@ impl Member {
     /// Moves the lanes whose bits are set in `lanes` on to `offset`, except those that have gone to another member.
     pub(crate) fn commit(&self, db: &Connection, partition: u32, lanes: u32, offset: u64) -> Fallible<()> {
         db.prepare_cached(
-            "UPDATE lanes SET committed = max(committed, ?6), due = iif(heir IS NULL, NULL, ?7)
+            "UPDATE lanes SET committed = max(committed, ?6)
              WHERE topic = ?1 AND group_name = ?2 AND owner = ?3 AND partition = ?4 AND (?5 >> lane) & 1",
         )?
-        .execute((
-            self.group.topic,
-            &self.group.name,
-            self.id,
-            partition,
-            lanes,
-            offset,
-            due(self.handover_timeout),
-        ))?;
+        .execute((self.group.topic, &self.group.name, self.id, partition, lanes, offset))?;
         Ok(())
     }
 
@@ -179,18 +171,16 @@ impl Group {
             "UPDATE lanes SET owner = ?5, heir = ?6, due = iif(?6 IS NULL, NULL, coalesce(due, ?7))
              WHERE topic = ?1 AND group_name = ?2 AND partition = ?3 AND lane = ?4",
         )?;
+        // An owner that is running gives up after the timeout. Twice that is for one that is frozen.
+        let due = now() + nanos(2 * handover_timeout);
         for (index, &(partition, lane, owner)) in lanes.iter().enumerate() {
             let dealt = members.get(index * members.len() / lanes.len()).copied();
             let owner = owner.filter(|owner| members.contains(owner)).or(dealt);
             let heir = dealt.filter(|_| dealt != owner);
-            update.execute((self.topic, &self.name, partition, lane, owner, heir, due(handover_timeout)))?;
+            update.execute((self.topic, &self.name, partition, lane, owner, heir, due))?;
         }
         topics::note_change(db, self.topic, 0)
     }
-}
-
-fn due(handover_timeout: Duration) -> i64 {
-    now().saturating_add(nanos(handover_timeout))
 }
 
 /// Moves on the lanes of members that died, or that keep an heir waiting. It writes only if there are any.

@@ -22,20 +22,33 @@ pub(crate) struct Append {
 /// A topic's id, and a partition of it.
 type Destination = (i64, u32);
 
-/// Stores all of `appends` or none, calls `on_stored` if it did, and answers each.
-pub(super) fn commit(store: &Store, appends: Vec<Append>, on_stored: impl FnOnce()) {
-    let mut offsets = write(store, &appends).map_err(|failure| failure.explain("write to", &store.path));
-    if offsets.is_ok() {
-        on_stored();
+/// Sends that were all stored, or all not, and are still to be told.
+pub(super) struct GroupCommit {
+    appends: Vec<Append>,
+    offsets: Result<BTreeMap<Destination, u64>>,
+}
+
+impl GroupCommit {
+    pub(super) fn write(store: &Store, appends: Vec<Append>) -> Self {
+        Self {
+            offsets: pack_and_write(store, &appends).map_err(|failure| failure.explain("write to", &store.path)),
+            appends,
+        }
     }
-    for append in appends {
-        let positions = offsets.as_mut().map(|offsets| take_positions(&append, offsets));
-        let _ = append.reply.send(positions.map_err(|error| error.clone()));
+
+    /// Answers each send, and says how many there were.
+    pub(super) fn answer(mut self) -> usize {
+        let count = self.appends.len();
+        for append in self.appends {
+            let positions = self.offsets.as_mut().map(|offsets| take_positions(&append, offsets));
+            let _ = append.reply.send(positions.map_err(|error| error.clone()));
+        }
+        count
     }
 }
 
 /// Returns the offset of the first new message in each partition.
-fn write(store: &Store, appends: &[Append]) -> Fallible<BTreeMap<Destination, u64>> {
+fn pack_and_write(store: &Store, appends: &[Append]) -> Fallible<BTreeMap<Destination, u64>> {
     let mut packers = BTreeMap::<Destination, Packer>::new();
     let mut durability = Durability::Unsynced;
     for append in appends {

@@ -1,14 +1,15 @@
 //! The thread that writes.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pubsub_core::{Error, Result};
 use rusqlite::Connection;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::group_commit::{self, Append};
+use super::group_commit::{Append, GroupCommit};
 use super::housekeeping::Housekeeping;
 use super::{Reader, answer};
 use crate::failure::Fallible;
@@ -16,6 +17,7 @@ use crate::store::{Durability, Store};
 
 /// How many bytes of messages may be queued or being written. Senders wait for room.
 const QUEUE_BYTES: usize = 32 << 20;
+const LONGEST_LINGER: Duration = Duration::from_millis(1);
 
 #[derive(Clone)]
 pub(crate) struct Writer {
@@ -72,25 +74,57 @@ impl Writer {
 }
 
 fn work(store: &Store, queue: &Receiver<Job>, reader: &Reader, mut housekeeping: Housekeeping) {
+    let mut round = Round::default();
     loop {
-        let first = match queue.recv_timeout(housekeeping.time_left()) {
-            Err(RecvTimeoutError::Disconnected) => return,
-            received => received.ok(),
-        };
-        let (mut appends, mut tasks) = (Vec::new(), Vec::new());
-        for job in first.into_iter().chain(queue.try_iter()) {
-            match job {
-                Job::Append(append) => appends.push(append),
-                Job::Run(task) => tasks.push(task),
+        if round.appends.is_empty() && round.tasks.is_empty() {
+            match queue.recv_timeout(housekeeping.time_left()) {
+                Ok(job) => round.add(job),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
             }
         }
+        queue.try_iter().for_each(|job| round.add(job));
+        let Round { appends, tasks } = take(&mut round);
         if !appends.is_empty() {
-            group_commit::commit(store, appends, || reader.look_for_changes());
+            let start = Instant::now();
+            let commit = GroupCommit::write(store, appends);
+            reader.look_for_changes();
+            queue.try_iter().for_each(|job| round.add(job));
+            let senders = round.appends.len() + commit.answer();
+            round.linger(queue, senders, (start.elapsed() / 4).min(LONGEST_LINGER));
         }
         for task in tasks {
             task(store);
             reader.look_for_changes();
         }
         housekeeping.run_if_due(store);
+    }
+}
+
+/// The jobs that are to be done next.
+#[derive(Default)]
+struct Round {
+    appends: Vec<Append>,
+    tasks: Vec<Task>,
+}
+
+impl Round {
+    fn add(&mut self, job: Job) {
+        match job {
+            Job::Append(append) => self.appends.push(append),
+            Job::Run(task) => self.tasks.push(task),
+        }
+    }
+
+    /// Gives the senders that were just answered a moment to send again. Otherwise the quickest would get a commit to
+    /// itself, and the rest would wait for two.
+    fn linger(&mut self, queue: &Receiver<Job>, senders: usize, longest: Duration) {
+        let deadline = Instant::now() + longest;
+        while senders > 1
+            && self.appends.len() < senders
+            && let Ok(job) = queue.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+        {
+            self.add(job);
+        }
     }
 }
