@@ -1,0 +1,172 @@
+//! Reading a topic.
+//!
+//! A [`Pump`] on a thread of its own polls librdkafka, however slow the reader or busy the runtime, and fills an
+//! [`Inbox`]. [`KafkaSource`] empties that for the core's `BufferingSubscriber`, which tracks what is settled.
+
+mod context;
+mod cursor;
+mod decode;
+mod group;
+mod inbox;
+mod pump;
+mod start;
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use pubsub_core::backend::Fetched;
+use pubsub_core::{Error, ErrorKind, Limit, Position, Result, Source, SubscribeOptions, async_trait};
+use rdkafka::consumer::{CommitMode, Consumer};
+use tokio::sync::oneshot;
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use self::context::{Client, Context};
+use self::inbox::Inbox;
+use self::pump::Pump;
+use crate::blocking;
+use crate::cluster::{Cluster, position_list};
+use crate::settings::create;
+
+/// How often the topic is looked up when nothing seems wrong, and how often at most.
+const WATCH_INTERVAL: Duration = Duration::from_secs(5);
+const WATCH_REST: Duration = Duration::from_millis(500);
+/// How long closing waits to have left the group. A broker that never hears of it finds out by the session timeout.
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// What a source, its pump and its watcher share.
+struct Subscription {
+    cluster: Arc<Cluster>,
+    topic: String,
+    options: SubscribeOptions,
+    inbox: Inbox,
+}
+
+impl Subscription {
+    fn commit_action(&self) -> String {
+        format!("commit for group {:?} in topic {:?}", self.options.group.as_deref().unwrap_or_default(), self.topic)
+    }
+
+    fn no_answer(&self, kind: ErrorKind, action: &str) -> Error {
+        self.cluster.error(kind, action, "the group's coordinator does not answer")
+    }
+}
+
+pub(crate) struct KafkaSource {
+    subscription: Arc<Subscription>,
+    client: Weak<Client>,
+    watcher: AbortHandle,
+    ending: Mutex<Option<Ending>>,
+}
+
+/// The pump's last commit, and then its leaving the group.
+struct Ending {
+    committed: oneshot::Receiver<Result<()>>,
+    left: oneshot::Receiver<()>,
+}
+
+impl KafkaSource {
+    pub(crate) async fn open(cluster: &Arc<Cluster>, topic: &str, options: &SubscribeOptions) -> Result<Self> {
+        let count = cluster.open_topic(topic, options.create_topic).await?;
+        let config = cluster.settings.consumer(options.group.as_deref());
+        let (cluster, topic, options) = (cluster.clone(), topic.to_owned(), options.clone());
+        let subscription = Arc::new(Subscription { cluster, topic, options, inbox: Inbox::default() });
+        let (started, has_started) = oneshot::channel();
+        let (committed, has_committed) = oneshot::channel();
+        let (left, has_left) = oneshot::channel();
+        // From here on, giving up drops the source, which stops the pump.
+        let mut source = Self {
+            subscription: subscription.clone(),
+            client: Weak::new(),
+            watcher: tokio::spawn(watch(subscription.clone())).abort_handle(),
+            ending: Mutex::new(Some(Ending { committed: has_committed, left: has_left })),
+        };
+        blocking::spawn("kafka-pump", move || {
+            let pump = create(&config, Context::default()).map(|client| Pump::new(subscription, client));
+            match pump.and_then(|pump| pump.start(count)) {
+                Ok(mut pump) => {
+                    let _ = started.send(Ok(pump.client()));
+                    let _ = committed.send(pump.run());
+                    drop(pump);
+                    let _ = left.send(());
+                }
+                Err(error) => drop(started.send(Err(error))),
+            }
+        })?;
+        source.client = has_started.await.map_err(|_| Error::other("the Kafka consumer panicked"))??;
+        Ok(source)
+    }
+
+    async fn confirm(&self, position: Position) -> Result<()> {
+        let Subscription { cluster, topic, .. } = &*self.subscription;
+        let (client, subscription) = (self.client.clone(), self.subscription.clone());
+        let commit = cluster.ask(topic, move |cluster, topic| {
+            let client = client.upgrade().ok_or_else(|| Error::closed("subscriber"))?;
+            cluster.retry(&subscription.commit_action(), |_| match subscription.inbox.holds(position.partition()) {
+                true => client.commit(&position_list(topic, &[position]), CommitMode::Sync),
+                false => Ok(()),
+            })
+        });
+        timeout(cluster.settings.timeout, commit).await.unwrap_or_else(|_| Err(self.unconfirmed()))
+    }
+
+    fn unconfirmed(&self) -> Error {
+        self.subscription.no_answer(ErrorKind::OutcomeUnknown, &self.subscription.commit_action())
+    }
+
+    fn stop(&self) {
+        self.watcher.abort();
+        self.subscription.inbox.close();
+    }
+}
+
+#[async_trait]
+impl Source for KafkaSource {
+    async fn fetch(&self, _room: Limit) -> Result<Option<Fetched>> {
+        self.subscription.inbox.take().await.map(Some)
+    }
+
+    async fn taken_away(&self) -> Vec<u32> {
+        self.subscription.inbox.taken_away().await
+    }
+
+    async fn commit(&self, position: Position) -> Result<()> {
+        let Subscription { options, inbox, .. } = &*self.subscription;
+        if options.group.is_some() && inbox.settle(position) && options.confirm_commits {
+            self.confirm(position).await?;
+        }
+        Ok(())
+    }
+
+    async fn close(&self) -> Result<()> {
+        self.stop();
+        let ending = self.ending.lock().take().filter(|_| self.subscription.options.group.is_some());
+        let Some(Ending { committed, left }) = ending else { return Ok(()) };
+        let deadline = Instant::now() + self.subscription.cluster.settings.timeout;
+        let Ok(Ok(committed)) = timeout_at(deadline, committed).await else { return Err(self.unconfirmed()) };
+        let _ = timeout_at(deadline.min(Instant::now() + LEAVE_TIMEOUT), left).await;
+        committed
+    }
+}
+
+impl Drop for KafkaSource {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// Tells of new partitions, a deleted topic and a cluster that stays away. librdkafka would wait in silence.
+async fn watch(subscription: Arc<Subscription>) {
+    let Subscription { cluster, topic, inbox, .. } = &*subscription;
+    loop {
+        let _ = timeout(WATCH_INTERVAL, inbox.doubted()).await;
+        loop {
+            sleep(WATCH_REST).await;
+            match cluster.ask(topic, Cluster::count_partitions).await {
+                Ok(count) => break inbox.note_partition_count(count),
+                Err(error) => inbox.report(error),
+            }
+        }
+    }
+}
