@@ -13,7 +13,7 @@ use super::evidence::{ensure_refused, message};
 use super::reader::Reader;
 use super::writer::Writer;
 use crate::backend::unique_id;
-use crate::{BackOff, Capability, ErrorKind, Position, PubSub, Result, Start, SubscribeOptions};
+use crate::{BackOff, Bus, Capability, ErrorKind, Position, PubSub, Result, Service, Start, SubscribeOptions};
 
 /// How long one step may take. A sound backend never comes near it, however busy the machine.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -88,6 +88,24 @@ impl Lab {
             all.push(self.broadcast().await?);
         }
         Ok(all)
+    }
+
+    /// A service named after the topic, on a connection of its own. It is patient unless a check says otherwise.
+    pub(super) async fn service(&self) -> Step<Service> {
+        let service = Bus::new(self.reconnect().await?.pubsub).service(&self.topic);
+        let long = self.patience() * 2;
+        let service = service.lease(long).accept_timeout(long).recovery_timeout(long);
+        if self.has(Capability::SingleReply) || self.subscription().await?.group.is_some() {
+            return Ok(service);
+        }
+        Ok(service.every_processor())
+    }
+
+    pub(super) fn needs_signals(&self) -> Step {
+        match self.has(Capability::SingleReply) {
+            true => Err(Stop::Skip("it declares single replies, and so has no streams or signals".into())),
+            false => Ok(()),
+        }
     }
 
     pub(super) fn has(&self, capability: Capability) -> bool {

@@ -21,6 +21,7 @@
 
 mod check;
 mod checks;
+mod counter;
 mod evidence;
 mod harness;
 mod lab;

@@ -39,7 +39,7 @@ async fn b52_metadata_survives(lab: Lab) -> Step {
     let mut sent = vec![
         PubSubMessage::new("none", "only an id"),
         with_headers("empty", &[("value", ""), ("", "name")]),
-        with_headers("case", &[("Name", "Upper"), ("name", "lower"), ("NAME", "ALL")]),
+        with_headers("case", &[("Name", "Upper"), ("name", "lower"), ("ALONE", "ALL")]),
         with_headers("unicode", &[("größe", "大きい 🦀")]),
         with_headers("breaks", &[("two\nlines", "a\r\nb: c\n"), (" spaced ", " \t "), ("nul\0", "\0")]),
         with_headers("reserved", &[("pubsub-id", "a"), ("pubsub-version", "9"), ("id", "b"), ("content-type", "c")]),

@@ -2,11 +2,13 @@
 
 mod back_pressure;
 mod contents;
+mod contexts;
 mod delivery;
 mod faults;
 mod groups;
 mod lifecycle;
 mod ordering;
+mod services;
 mod settling;
 mod starting;
 
@@ -23,6 +25,8 @@ pub(super) const AREAS: &[&[Check]] = &[
     lifecycle::CHECKS,
     back_pressure::CHECKS,
     contents::CHECKS,
+    contexts::CHECKS,
+    services::CHECKS,
     faults::CHECKS,
 ];
 
