@@ -30,7 +30,7 @@ use std::str::FromStr;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 
-use crate::{PubSubMessage, Route};
+use crate::{Metadata, PubSubMessage, Route};
 
 const PREFIX: &str = "pubsub-";
 const VERSION: &str = "pubsub-version";
@@ -92,6 +92,9 @@ fn needs_escape(name: &str) -> bool {
 }
 
 pub(crate) fn size(message: &PubSubMessage) -> usize {
+    if message.id().is_empty() && message.sequence() == 0 && message.metadata == Metadata::default() {
+        return 0;
+    }
     let mut size = 0;
     encode(message, |name, value| size += name.len() + value.len() + FRAMING);
     size

@@ -65,6 +65,7 @@ impl Unsettled {
     }
 
     /// Enters a record that is about to be delivered.
+    #[inline]
     pub(crate) fn deliver(&mut self, record: &Record, size: usize) -> Ticket {
         let number = self.next_number;
         self.next_number += 1;
@@ -74,6 +75,7 @@ impl Unsettled {
     }
 
     /// A failed record whose wait is over.
+    #[inline]
     pub(crate) fn deliver_again(&mut self) -> Option<(Ticket, Record)> {
         while self.next_retry().is_some_and(|due| due <= Instant::now()) {
             let Reverse((_, number)) = self.retries.pop()?;
@@ -90,10 +92,11 @@ impl Unsettled {
         self.retries.peek().map(|&Reverse((due, _))| due)
     }
 
-    /// Removes the record, and returns it if it was still there.
-    pub(crate) fn commit(&mut self, ticket: Ticket) -> Option<Record> {
+    /// Removes the record if it is still there, after a last `look` at it.
+    pub(crate) fn commit<T>(&mut self, ticket: Ticket, look: impl FnOnce(&Record) -> T) -> Option<T> {
         let slot = self.slot(ticket.number)?;
-        let (record, size) = (slot.record.take()?, slot.size);
+        let (seen, size) = (look(slot.record.as_ref()?), slot.size);
+        slot.record = None;
         self.amount.remove(size);
         while self.slots.front().is_some_and(|slot| slot.record.is_none()) {
             self.slots.pop_front();
@@ -101,7 +104,7 @@ impl Unsettled {
         if self.slots.len() > 2 * self.amount.messages + 1024 {
             self.slots.retain(|slot| slot.record.is_some());
         }
-        Some(record)
+        Some(seen)
     }
 
     /// Schedules retries, and returns the records that have had their last attempt. Each of those is then committed,
@@ -162,7 +165,7 @@ impl Unsettled {
 /// Waits for `woken`, or until a retry is due.
 pub(crate) async fn wait(woken: impl Future<Output = ()>, next_retry: Option<Instant>) {
     match next_retry {
-        Some(due) => drop(tokio::time::timeout_at(due, woken).await),
+        Some(due) => drop(Box::pin(tokio::time::timeout_at(due, woken)).await),
         None => woken.await,
     }
 }
@@ -177,10 +180,15 @@ pub(crate) struct Gathered {
 
 impl Gathered {
     /// Takes up to `max` records from `next`, which has about `expected`.
-    pub(crate) fn records(max: usize, expected: usize, next: impl FnMut() -> Option<(Ticket, Record)>) -> Self {
-        let mut taken = (Vec::with_capacity(max.min(expected)), Vec::with_capacity(max.min(expected)));
-        taken.extend(std::iter::from_fn(next).take(max));
-        Self { tickets: taken.0, records: taken.1, events: Vec::new() }
+    pub(crate) fn records(max: usize, expected: usize, mut next: impl FnMut() -> Option<(Ticket, Record)>) -> Self {
+        let (mut tickets, mut records) = (Vec::with_capacity(max.min(expected)), Vec::with_capacity(max.min(expected)));
+        while records.len() < max
+            && let Some((ticket, record)) = next()
+        {
+            tickets.push(ticket);
+            records.push(record);
+        }
+        Self { tickets, records, events: Vec::new() }
     }
 
     pub(crate) fn if_any(self) -> Option<Self> {

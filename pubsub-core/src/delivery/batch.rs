@@ -106,13 +106,13 @@ impl IntoIterator for Batch {
             Duty::Apart(settlers) => settlers,
         };
         let pairs = take(&mut self.records).into_iter().zip(settlers);
-        pairs.map(|(record, settler)| Delivery { record, settler }).collect::<Vec<_>>().into_iter()
+        pairs.map(|(record, settler)| Delivery::with_settler(record, settler)).collect::<Vec<_>>().into_iter()
     }
 }
 
 impl FromIterator<Delivery> for Batch {
     fn from_iter<I: IntoIterator<Item = Delivery>>(deliveries: I) -> Self {
-        let (records, settlers) = deliveries.into_iter().map(|delivery| (delivery.record, delivery.settler)).unzip();
+        let (records, settlers) = deliveries.into_iter().map(|delivery| (*delivery.record, delivery.settler)).unzip();
         Self { records, events: Vec::new(), duty: Duty::Apart(settlers) }
     }
 }

@@ -17,7 +17,8 @@ use crate::{Position, PubSubMessage, Result};
 /// It derefs to its [`PubSubMessage`], and can go to another task.
 #[must_use = "dropping a delivery fails it, and it comes back"]
 pub struct Delivery {
-    record: Record,
+    /// Boxed, because a delivery is moved many times on its way through futures, and a record is large.
+    record: Box<Record>,
     settler: Settler,
 }
 
@@ -43,11 +44,12 @@ impl Delivery {
         F: FnOnce(Outcome) -> Settled + Send + Sync + 'static,
         Settled: Future<Output = Result<()>> + Send + 'static,
     {
-        Self { record, settler: Settler::custom(settle) }
+        Self::with_settler(record, Settler::custom(settle))
     }
 
+    #[inline]
     pub(crate) fn with_settler(record: Record, settler: Settler) -> Self {
-        Self { record, settler }
+        Self { record: Box::new(record), settler }
     }
 
     /// The message.

@@ -67,6 +67,7 @@ impl Group {
     }
 
     /// The member's next delivery, if it can have one now.
+    #[inline(always)]
     pub(super) fn take(&mut self, id: u64, log: &Log) -> Option<(Ticket, Record)> {
         let member = self.members.get_mut(&id)?;
         if let Some(again) = member.unsettled.deliver_again() {
@@ -87,10 +88,12 @@ impl Group {
     }
 
     /// Reads on to a message for member `id`, passing those with other members' keys to their inboxes.
+    #[inline(always)]
     fn read_for(&mut self, id: u64, log: &Log) -> Option<(Record, usize)> {
         loop {
-            let (record, size) = self.waiting.pop_front().or_else(|| self.cursor.read(log))?;
-            let Some(slot) = self.key_slot(&record) else { return Some((record, size)) };
+            let (record, size) =
+                if self.waiting.is_empty() { self.cursor.read(log) } else { self.waiting.pop_front() }?;
+            let Some(slot) = key_slot(&record).filter(|_| self.name.is_some()) else { return Some((record, size)) };
             let owner = match self.holders.get(&slot) {
                 Some(&(holder, _)) => holder,
                 None => *self.members.keys().nth(slot as usize % self.members.len())?,
@@ -110,16 +113,14 @@ impl Group {
         }
     }
 
-    fn key_slot(&self, record: &Record) -> Option<u32> {
-        self.name.as_ref().and(record.key()).map(|key| partition_for_key(key, KEY_SLOTS))
-    }
-
     pub(super) fn commit(&mut self, id: u64, ticket: Ticket) {
         let Some(unsettled) = self.unsettled(id) else { return };
         let was_full = !unsettled.has_room();
-        let Some(record) = unsettled.commit(ticket) else { return };
+        let Some(slot) = unsettled.commit(ticket, key_slot) else { return };
         self.stirred |= was_full;
-        if let Some(Entry::Occupied(mut held)) = self.key_slot(&record).map(|slot| self.holders.entry(slot)) {
+        if let Some(Entry::Occupied(mut held)) =
+            slot.filter(|_| self.name.is_some()).map(|slot| self.holders.entry(slot))
+        {
             held.get_mut().1 -= 1;
             if held.get().1 == 0 {
                 held.remove();
@@ -139,4 +140,8 @@ impl Group {
             }
         }
     }
+}
+
+fn key_slot(record: &Record) -> Option<u32> {
+    record.key().map(|key| partition_for_key(key, KEY_SLOTS))
 }

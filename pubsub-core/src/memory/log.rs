@@ -54,6 +54,7 @@ impl Log {
         self.used == 0 || self.used + entry.cost() <= self.capacity
     }
 
+    #[inline]
     pub(super) fn append(&mut self, number: u32, mut entry: Entry) -> Position {
         let partition = &mut self.partitions[number as usize];
         // Times never go back within a partition, so that they can be searched.
@@ -71,7 +72,8 @@ impl Log {
             .min_by_key(|(_, partition)| partition.entries[0].stored);
         let Some((_, partition)) = oldest else { return false };
         partition.first += 1;
-        self.used -= partition.entries.pop_front().map_or(0, |entry| entry.cost());
+        self.used -= partition.entries[0].cost();
+        partition.entries.pop_front();
         true
     }
 }
@@ -134,6 +136,7 @@ impl Cursor {
     }
 
     /// The next record and its size. A partition with a gap gives none until the gap is skipped.
+    #[inline(always)]
     pub(super) fn read(&mut self, log: &Log) -> Option<(Record, usize)> {
         for _ in 0..self.places.len() {
             self.turn = if self.turn + 1 < self.places.len() { self.turn + 1 } else { 0 };

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, timeout_at};
 
@@ -39,36 +40,44 @@ impl MemoryPublisher {
         if self.closed.load(Ordering::SeqCst) { Err(Error::closed("publisher")) } else { Ok(()) }
     }
 
-    async fn append(&self, message: PubSubMessage) -> Result<Sent> {
+    /// Appends at once if there is room and nobody is ahead, and otherwise joins the count of those queued.
+    #[inline]
+    fn try_append(&self, message: PubSubMessage) -> Result<Append<'_>> {
         self.check_open()?;
         let size = self.capabilities.check_message(&message)?;
         let partition = self.partitioner.choose(&self.topic.name, &message, self.topic.partitions)?;
         let entry = Entry { message: message.with_partition(None), size, stored: SystemTime::now() };
-        let refused = self.topic.update(|state| {
+        Ok(self.topic.update(|state| {
             if state.queued_senders == 0 && state.make_room(&entry, state.transient) {
                 return Append::Done(state.append(partition, entry));
             }
             state.queued_senders += 1;
-            Append::Full(Box::new(entry))
-        });
-        let entry = match refused {
-            Append::Done(position) => return Ok(Sent::at(position)),
-            Append::Full(entry) => entry,
-        };
-        let _queued = Queued(&self.topic);
+            Append::Later(Box::pin(self.append_later(Queued(&self.topic), partition, entry)))
+        }))
+    }
+
+    async fn append_later(&self, _queued: Queued<'_>, partition: u32, entry: Entry) -> Result<Sent> {
         let closing = self.closing.notified();
         self.check_open()?;
         tokio::select! {
             biased;
-            position = Box::pin(append_in_turn(&self.topic, partition, *entry)) => Ok(Sent::at(position)),
+            position = append_in_turn(&self.topic, partition, entry) => Ok(Sent::at(position)),
             () = closing => Err(Error::closed("publisher")),
         }
     }
 }
 
-enum Append {
+/// Waiting is rare, and its future is boxed so that every other send's stays small.
+enum Append<'a> {
     Done(Position),
-    Full(Box<Entry>),
+    Later(BoxFuture<'a, Result<Sent>>),
+}
+
+async fn finish(append: Result<Append<'_>>) -> Result<Sent> {
+    match append? {
+        Append::Done(position) => Ok(Sent::at(position)),
+        Append::Later(later) => later.await,
+    }
 }
 
 /// A sender's place in the count of those queued.
@@ -106,7 +115,7 @@ async fn append_in_turn(topic: &Topic, partition: u32, entry: Entry) -> Position
 #[async_trait]
 impl Publisher for MemoryPublisher {
     async fn send(&self, message: PubSubMessage) -> Result<Sent> {
-        let sent = self.append(message).await;
+        let sent = finish(self.try_append(message)).await;
         consume_budget().await;
         sent
     }
@@ -114,7 +123,7 @@ impl Publisher for MemoryPublisher {
     async fn send_batch(&self, messages: Vec<PubSubMessage>) -> Vec<Result<Sent>> {
         let mut results = Vec::with_capacity(messages.len());
         for message in messages {
-            results.push(self.append(message).await);
+            results.push(finish(self.try_append(message)).await);
         }
         consume_budget().await;
         results

@@ -62,12 +62,12 @@ impl MemorySubscriber {
 #[async_trait]
 impl Subscriber for MemorySubscriber {
     async fn receive(&mut self) -> Result<Option<Delivery>> {
+        let deliver = |(ticket, record)| Ok(Delivery::with_settler(record, Settler::in_ledger(self.0.clone(), ticket)));
         let taken = self.next(|group, member, log| match group.cursor.skip_gap(log) {
             Some(gap) => gap.to_error().map(Err),
-            None => group.take(member, log).map(Ok),
+            None => group.take(member, log).map(deliver),
         });
-        let Some((ticket, record)) = taken.await.transpose()? else { return Ok(None) };
-        Ok(Some(Delivery::with_settler(record, Settler::in_ledger(self.0.clone(), ticket))))
+        taken.await.transpose()
     }
 
     async fn receive_batch(&mut self, max: usize) -> Result<Option<Batch>> {

@@ -64,6 +64,7 @@ impl Topic {
     }
 
     /// Runs `change` under the lock, and then wakes whoever it may have helped.
+    #[inline]
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
         let result = change(&mut state);
@@ -132,6 +133,7 @@ impl State {
         self.log.remove_oldest(|oldest| self.groups.values().any(|group| holds(group, oldest)))
     }
 
+    #[inline]
     pub(super) fn append(&mut self, partition: u32, entry: Entry) -> Position {
         self.wake_readers |= take(&mut self.readers_wait);
         self.log.append(partition, entry)

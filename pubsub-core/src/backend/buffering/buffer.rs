@@ -57,7 +57,7 @@ impl Shared {
 
     fn commit(&self, buffer: &mut Buffer, tickets: &[Ticket]) -> Settling {
         for &ticket in tickets {
-            buffer.unsettled.commit(ticket);
+            buffer.unsettled.commit(ticket, |_| ());
         }
         self.wake_fetcher(buffer);
         if !buffer.ready.is_empty() || buffer.ended {
@@ -202,6 +202,7 @@ impl Buffer {
         self.ended && self.ready.is_empty() && self.unsettled.amount().messages == 0
     }
 
+    #[inline]
     pub(super) fn take_one(&mut self) -> Result<Option<(Ticket, Record)>> {
         loop {
             if let Some(taken) = self.take_record() {
@@ -220,6 +221,7 @@ impl Buffer {
         Ok(gathered.if_any())
     }
 
+    #[inline(always)]
     fn take_record(&mut self) -> Option<(Ticket, Record)> {
         if let Some(again) = self.unsettled.deliver_again() {
             return Some(again);

@@ -184,9 +184,9 @@ impl BufferingSubscriber {
 #[async_trait]
 impl Subscriber for BufferingSubscriber {
     async fn receive(&mut self) -> Result<Option<Delivery>> {
-        let taken = self.next(Buffer::take_one).await?;
-        Ok(taken
-            .map(|(ticket, record)| Delivery::with_settler(record, Settler::in_ledger(self.shared.clone(), ticket))))
+        let deliver =
+            |(ticket, record)| Delivery::with_settler(record, Settler::in_ledger(self.shared.clone(), ticket));
+        self.next(|buffer| Ok(buffer.take_one()?.map(deliver))).await
     }
 
     async fn receive_batch(&mut self, max: usize) -> Result<Option<Batch>> {
