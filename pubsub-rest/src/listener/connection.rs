@@ -22,7 +22,8 @@ use super::{ListenerBuilder, Refusal};
 const MAX_HEAD_SIZE: usize = 64 << 10;
 /// How long a client that is still sending is read from before its connection closes. Closing on unread bytes resets
 /// the connection, and the client would lose its refusal.
-const LINGER: Duration = Duration::from_secs(1);
+const LINGER: Duration = Duration::from_secs(5);
+const LINGER_AT_SHUTDOWN: Duration = Duration::from_millis(250);
 
 /// What all connections share.
 pub(super) struct Connections {
@@ -62,7 +63,7 @@ impl Connections {
             stream.shutdown().await?;
             copy(&mut stream, &mut sink()).await.map(drop)
         };
-        timeout(LINGER, part).await?
+        timeout(if self.draining.is_cancelled() { LINGER_AT_SHUTDOWN } else { LINGER }, part).await?
     }
 
     /// Gives the stream back, with the refusal of a request whose head never arrived whole.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use pubsub_core::{Capability, ErrorKind, Event, MemoryPubSub, PubSub, PubSubMessage, Start, SubscribeOptions};
 use pubsub_rest::listener::Listener;
@@ -10,6 +10,8 @@ use pubsub_rest::{Broker, RestPubSub};
 use pubsub_sqlite::SqlitePubSub;
 use serde_json::json;
 use tempfile::TempDir;
+use tokio::io::{AsyncReadExt, copy};
+use tokio::net::{TcpListener, TcpStream};
 
 use crate::support::{Server, next, soon};
 
@@ -111,6 +113,53 @@ async fn a_restart_that_empties_the_pubsub_is_a_gap() {
         assert_eq!(soon(subscriber.receive()).await.unwrap_err().kind(), ErrorKind::Gap);
         assert_eq!(next(&mut subscriber).await.id(), "after");
     }
+}
+
+#[tokio::test]
+async fn connections_that_are_cut_lose_and_repeat_nothing() {
+    let memory = MemoryPubSub::new();
+    let sent: Vec<_> = (0..500).map(|number| PubSubMessage::new(number.to_string(), "")).collect();
+    memory.publisher("t").await.unwrap().send_batch(sent.clone()).await;
+    let server = Server::of(Broker::new(memory.clone())).await;
+    let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", proxy.local_addr().unwrap());
+    let cut_in_an_answer = async |near: TcpStream, far: TcpStream| {
+        let ((mut requests, mut to_client), (answers, mut to_broker)) = (near.into_split(), far.into_split());
+        let mut answers = answers.take(4000);
+        tokio::select! {
+            _ = copy(&mut requests, &mut to_broker) => {}
+            _ = copy(&mut answers, &mut to_client) => {}
+        }
+    };
+    tokio::spawn(async move {
+        while let Ok((near, _)) = proxy.accept().await {
+            tokio::spawn(cut_in_an_answer(near, TcpStream::connect(server.address).await.unwrap()));
+        }
+    });
+
+    let options = SubscribeOptions::group("g").max_unsettled(10);
+    let mut subscriber = RestPubSub::from_url(&url).await.unwrap().subscriber("t", options).await.unwrap();
+    for message in sent {
+        let delivery = next(&mut subscriber).await;
+        assert_eq!((delivery.message(), delivery.attempt()), (&message, 1));
+        delivery.commit().await.unwrap();
+    }
+    subscriber.close().await.unwrap();
+    let mut heir = memory.subscriber("t", SubscribeOptions::group("g")).await.unwrap();
+    assert!(heir.receive_batch(1).await.unwrap().unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_silent_broker_fails_a_send_as_unknown_and_those_behind_it_as_unsent() {
+    let silent = Router::new().route("/v1/topics/t/messages", post(std::future::pending::<()>));
+    let listener = Listener::builder().bind("127.0.0.1:0").await.unwrap();
+    let url = format!("{}?timeout=3s", listener.url());
+    tokio::spawn(listener.serve(silent.merge(Broker::new(MemoryPubSub::new()).router()), std::future::pending()));
+
+    let publisher = RestPubSub::from_url(&url).await.unwrap().publisher("t").await.unwrap();
+    let results = soon(publisher.send_batch(vec![PubSubMessage::from_content(vec![0; 1 << 20]); 2])).await;
+    let kinds: Vec<_> = results.into_iter().map(|result| result.unwrap_err().kind()).collect();
+    assert_eq!(kinds, [ErrorKind::OutcomeUnknown, ErrorKind::Unavailable]);
 }
 
 #[tokio::test]
