@@ -26,7 +26,10 @@ impl Database {
     fn new(partitions: u32) -> anyhow::Result<Self> {
         let folder = tempfile::tempdir()?;
         let path = folder.path().join("bus.db");
-        let settings = SqlitePubSub::builder(&path).partitions(partitions).max_message_size(1 << 20);
+        let settings = SqlitePubSub::builder(&path)
+            .partitions(partitions)
+            .max_message_size(1 << 20)
+            .busy_timeout(Duration::from_secs(5));
         Ok(Self { settings, outsider: Connection::open(path)?.into(), _folder: folder })
     }
 

@@ -93,6 +93,11 @@ impl Member {
             share.lanes.insert(lane, committed);
             share.has_heir |= has_heir;
         }
+        if shares.is_empty() && !self.group.members(db)?.contains(&self.id) {
+            let message =
+                format!("a member of group {:?} was taken for dead, as its lock file was removed", self.group.name);
+            return Err(Error::other(message).into());
+        }
         Ok(shares)
     }
 

@@ -16,7 +16,7 @@ use crate::support::*;
 pub(crate) const SIZE: usize = 200;
 
 pub(crate) enum Role {
-    /// Sends the messages numbered from this one on, many at a time, until one fails.
+    /// Sends the messages numbered from this one on, many at a time.
     Writer(u64),
     /// Receives and commits, in the group that [`join`] joins.
     Reader,
@@ -95,7 +95,7 @@ pub(crate) async fn play_if_child() {
         Ok(first) => write(&pubsub, first.parse().unwrap()).await,
         Err(_) => read(&pubsub).await,
     }
-    std::future::pending().await
+    unreachable!("a role goes on until the child is killed")
 }
 
 async fn write(pubsub: &SqlitePubSub, first: u64) {
@@ -105,7 +105,7 @@ async fn write(pubsub: &SqlitePubSub, first: u64) {
     while let Some((number, sent)) = sends.next().await {
         match sent {
             Ok(_) => say(format!("confirmed {number}\n")),
-            Err(error) => return say(format!("refused {number} {error:?}\n")),
+            Err(error) => say(format!("refused {number} {error:?}\n")),
         }
     }
 }

@@ -81,6 +81,31 @@ async fn a_member_that_stalls_loses_the_newcomers_share_and_its_late_commits_do_
     while consume(&mut successor, 1).await[0].sequence() != moved.sequence() {}
 }
 
+#[test]
+fn a_newcomer_takes_its_share_from_a_frozen_member() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let (frozen, running, scratch) = (runtime(), runtime(), Scratch::new());
+    let pubsub = running.block_on(scratch.open("handover_timeout=10ms"));
+    let _member = frozen.block_on(join(&pubsub));
+    running.block_on(async {
+        let mut newcomer = join(&pubsub).await;
+        let publisher = pubsub.publisher(TOPIC).await.unwrap();
+        for number in 0..2 {
+            publisher.send(PubSubMessage::from_content("job").with_sequence(number)).await.unwrap();
+        }
+        assert_eq!(next(&mut newcomer).await.sequence(), 1);
+    });
+}
+
+#[tokio::test]
+async fn a_member_whose_lock_is_removed_is_told() {
+    let scratch = Scratch::new();
+    let mut member = join(&scratch.open("").await).await;
+    std::fs::remove_dir_all(scratch.path.with_extension("db-locks")).unwrap();
+    let error = in_time(member.receive()).await.unwrap_err();
+    assert!(error.to_string().contains("its lock file was removed"), "{error}");
+}
+
 #[tokio::test]
 async fn a_group_goes_on_where_each_of_its_members_stopped() {
     let scratch = Scratch::new();

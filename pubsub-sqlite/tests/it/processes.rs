@@ -1,6 +1,6 @@
 //! No confirmed message is lost when processes are killed, or the disk is full.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pubsub_core::{PubSub, Start};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -13,7 +13,7 @@ struct Tally {
     reports: UnboundedReceiver<Report>,
     confirmed: BTreeSet<u64>,
     handled: BTreeSet<u64>,
-    refused: Option<(u64, String)>,
+    refused: BTreeMap<u64, String>,
 }
 
 impl Tally {
@@ -23,7 +23,7 @@ impl Tally {
             match in_time(self.reports.recv()).await.unwrap() {
                 Report::Confirmed(number) => _ = self.confirmed.insert(number),
                 Report::Handled(number) => _ = self.handled.insert(number),
-                Report::Refused(number, error) => self.refused = Some((number, error)),
+                Report::Refused(number, error) => _ = self.refused.insert(number, error),
             }
         }
     }
@@ -31,7 +31,7 @@ impl Tally {
 
 fn stage(test: &'static str, url: String, prelude: &'static str) -> (Stage, Tally) {
     let (sender, reports) = unbounded_channel();
-    let tally = Tally { reports, confirmed: BTreeSet::new(), handled: BTreeSet::new(), refused: None };
+    let tally = Tally { reports, confirmed: BTreeSet::new(), handled: BTreeSet::new(), refused: BTreeMap::new() };
     (Stage { test, url, prelude, reports: sender }, tally)
 }
 
@@ -74,7 +74,7 @@ async fn killed_writers_and_readers_lose_nothing() {
     // One reader is left, and nobody joins any more: it has to notice the other's death.
     let stored = stored(&scratch).await;
     tally.until(|tally| tally.handled.len() >= stored.len()).await;
-    assert_eq!(tally.refused, None);
+    assert_eq!(tally.refused, BTreeMap::new());
     assert_eq!(tally.confirmed.difference(&stored).next(), None, "a confirmed message is not stored");
     assert_eq!(tally.handled, stored);
 }
@@ -108,15 +108,20 @@ async fn a_full_disk_refuses_sends_and_loses_nothing() {
     let limit = "trap '' XFSZ; ulimit -f 2048";
     let (stage, mut tally) = stage("processes::a_full_disk_refuses_sends_and_loses_nothing", scratch.url(""), limit);
     let writer = stage.start(Role::Writer(0));
-    tally.until(|tally| tally.refused.is_some()).await;
+    tally.until(|tally| tally.refused.len() >= 1000).await;
+    let while_full = tally.confirmed.len();
+    assert!(while_full > 0);
+
+    // This process has no limit, and emptying the write-ahead log gives the child space again.
+    let empty_log = || scratch.sql().query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+    eventually(|| empty_log() == Ok(false)).await;
+    tally.until(|tally| tally.confirmed.len() > while_full).await;
     writer.kill().await;
 
-    let (number, error) = tally.refused.unwrap();
-    assert!(error.contains("bus.db\": the disk is full") && error.ends_with("(Other)"), "{error}");
     let stored = stored(&scratch).await;
-    assert!(!tally.confirmed.is_empty() && tally.confirmed.is_subset(&stored));
-    assert!(!stored.contains(&number), "a message that was refused as not sent is stored");
-
-    publish(&scratch.open("").await, number..number + 1, SIZE).await;
-    assert!(self::stored(&scratch).await.contains(&number));
+    assert!(tally.confirmed.is_subset(&stored));
+    for (number, error) in tally.refused {
+        assert!(error.contains("bus.db\": the disk is full") && error.ends_with("(Other)"), "{error}");
+        assert!(!stored.contains(&number), "{number} was refused as not sent, and is stored");
+    }
 }
