@@ -31,7 +31,7 @@ pub use clip::{Clip, Estimate, Meta, Signal, Window};
 pub use error::{Error, SqlError};
 pub use expr::Origin;
 pub use functions::{FunctionHelp, ScalarFunction};
-pub use plan::{Plan, Stream};
+pub use plan::{Plan, StreamName};
 pub use querier::{Mode, Querier};
 pub use query::Query;
 pub use rate::RateLimit;

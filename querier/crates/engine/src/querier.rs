@@ -297,6 +297,12 @@ impl Querier {
         SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(soonest.try_into().unwrap_or(0)))
     }
 
+    /// How many bytes of results wait for [`poll`](Self::poll) to take them.
+    pub fn backlog(&self) -> usize {
+        let held = if self.query.0.holds_rows { self.output.open.records.len() } else { 0 };
+        self.output.bytes() - held + self.notices.pending.len()
+    }
+
     /// The bytes of the memory budget that it holds.
     pub fn memory(&self) -> usize {
         self.lease.held()

@@ -40,6 +40,14 @@ impl Block {
         self.start = self.end.min(self.start + count);
     }
 
+    /// Moves what it holds to the front of its buffer.
+    pub fn compact(&mut self) {
+        if self.start > 0 {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.len());
+        }
+    }
+
     /// Keeps this many bytes, and drops the rest.
     pub fn truncate(&mut self, count: usize) {
         self.end = self.end.min(self.start + count);

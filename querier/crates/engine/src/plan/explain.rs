@@ -3,7 +3,7 @@
 use querier_record::{Arena, Value, json};
 use querier_sql::{Emit, Item, Query, Select, Shape, SourceKind, Span, Unit, Window};
 
-use super::{Plan, Stream};
+use super::{Plan, StreamName};
 use crate::Settings;
 use crate::index::Guard;
 use crate::notice::quote;
@@ -15,8 +15,8 @@ pub(super) fn explain(query: &Query, plan: &Plan) -> Plan {
         steps.add(
             "read",
             match &source.stream {
-                Stream::Default => "the default stream".to_owned(),
-                Stream::Named(name) | Stream::Location(name) => name.clone(),
+                StreamName::Default => "the default stream".to_owned(),
+                StreamName::Named(name) | StreamName::Location(name) => name.clone(),
             },
         );
         let fields = list(source.paths.iter().map(|(path, _)| path.to_string()));

@@ -6,7 +6,7 @@ use querier_record::{Path, Spelling};
 use querier_sql::{Emit, Error, Item, Query, Select, SourceKind, Span, Window};
 
 use super::compile::Names;
-use super::{Plan, Source, Stream};
+use super::{Plan, Source, StreamName};
 use crate::Settings;
 use crate::expr::{Expr, Kind, Layout};
 use crate::operator::{Changes, Direction, Distinct, Group, Limit, Map, Novel, Operator, Sort, Step, Windowing, Write};
@@ -27,7 +27,7 @@ pub(super) fn plan(query: &Query, text: &str, settings: &Settings) -> Result<Pla
     let mut planner = Planner {
         text,
         settings,
-        stream: (Stream::Default, Span::default()),
+        stream: (StreamName::Default, Span::default()),
         paths: Vec::new(),
         head: None,
         operators: Vec::new(),
@@ -63,7 +63,7 @@ pub(super) fn plan(query: &Query, text: &str, settings: &Settings) -> Result<Pla
 pub(super) struct Planner<'p> {
     pub(super) text: &'p str,
     pub(super) settings: &'p Settings,
-    stream: (Stream, Span),
+    stream: (StreamName, Span),
     pub(super) paths: Vec<(Path, Span)>,
     /// The first map, once it is complete. Until then, expressions can read the record.
     pub(super) head: Option<Map>,
@@ -116,9 +116,9 @@ impl Planner<'_> {
             return Err(Error::new("JOIN is not supported", join.source.span));
         }
         let stream = match &select.source.kind {
-            SourceKind::Default => Stream::Default,
-            SourceKind::Named(name) => Stream::Named(name.clone()),
-            SourceKind::Location(location) => Stream::Location(location.clone()),
+            SourceKind::Default => StreamName::Default,
+            SourceKind::Named(name) => StreamName::Named(name.clone()),
+            SourceKind::Location(location) => StreamName::Location(location.clone()),
             SourceKind::Query(inner) => {
                 let mut outputs = self.level(inner)?;
                 if self.window.is_some() {

@@ -33,7 +33,7 @@ pub struct Plan {
 
 /// One stream that a query reads.
 pub(crate) struct Source {
-    pub(crate) stream: Stream,
+    pub(crate) stream: StreamName,
     pub(crate) span: Span,
     /// What is done to each block, on any thread.
     pub(crate) head: Map,
@@ -43,7 +43,7 @@ pub(crate) struct Source {
 
 /// How a query names a stream.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Stream {
+pub enum StreamName {
     /// `STREAM`, or no `FROM`.
     Default,
     /// By its name.
@@ -69,7 +69,7 @@ impl Plan {
     }
 
     /// The streams that it reads. A source's number is its place here.
-    pub fn streams(&self) -> impl Iterator<Item = &Stream> {
+    pub fn streams(&self) -> impl Iterator<Item = &StreamName> {
         self.sources.iter().map(|source| &source.stream)
     }
 

@@ -1,0 +1,9 @@
+//! Bytes to records, and rows to bytes. Internal to `querier`: nothing here is promised.
+
+mod lines;
+mod output;
+mod ranges;
+
+pub use lines::LineReader;
+pub use output::{Format, Printer, printable};
+pub use ranges::{FileRange, FileRanges};

@@ -1,0 +1,3 @@
+//! The readers against plain splitting.
+
+mod lines;

@@ -1,0 +1,189 @@
+//! Where a stream's records and queries are put in one order.
+//!
+//! Each job gets the next ticket, and the roster as it then stands. So a query meets exactly the records that were
+//! accepted after it was attached.
+
+use std::any::Any;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use querier_engine::{Roster, Worker};
+use tokio::sync::Semaphore;
+
+use super::Context;
+use super::feed::{Feed, Load};
+use super::job::{Job, Turns, Waiting, Work};
+use super::running::Reader;
+use crate::{Error, Query, Result};
+
+/// A block of this size stays in a core's cache while it is scanned and evaluated.
+const SMALLEST_BLOCK: usize = 512 << 10;
+/// Each query costs a little for each block that has a record for it, so blocks grow with the number of queries.
+const BLOCK_PER_QUERY: usize = 4 << 10;
+const LARGEST_BLOCK: usize = 16 << 20;
+
+/// How long the roster may stay unindexed after a change, so that a burst of changes is indexed once.
+const REINDEX_DELAY: Duration = Duration::from_millis(20);
+
+pub(super) struct Intake {
+    pub(super) context: Arc<Context>,
+    order: Mutex<Order>,
+    /// A permit for each load that may wait or be worked on.
+    room: Arc<Semaphore>,
+    pub(super) turns: Turns,
+    /// Scanners that are not in use. They keep what they have learnt of this stream's keys.
+    pub(super) workers: Mutex<Vec<Worker>>,
+    queries: AtomicUsize,
+    /// Held while the roster is indexed.
+    indexing: Mutex<()>,
+    is_stale: AtomicBool,
+    runtime: tokio::runtime::Handle,
+}
+
+struct Order {
+    tickets: u64,
+    roster: Arc<Roster<Reader>>,
+    /// How long the roster last took to index.
+    indexed_in: Duration,
+    /// The queries that were attached since the last job.
+    newcomers: Vec<Reader>,
+    /// The last job's load, which can grow until a thread takes it. So a trickle waits for nothing, and a flood
+    /// comes in full blocks.
+    open: Option<(Arc<Feed>, Waiting)>,
+    /// Present once the stream has ended, with the reason if it failed.
+    ended: Option<Option<String>>,
+}
+
+impl Intake {
+    pub(super) fn new(context: &Arc<Context>) -> Arc<Self> {
+        let roster = Arc::new(Roster::new(&context.options.settings));
+        Arc::new(Self {
+            context: Arc::clone(context),
+            order: Mutex::new(Order {
+                tickets: 0,
+                roster,
+                indexed_in: Duration::ZERO,
+                newcomers: Vec::new(),
+                open: None,
+                ended: None,
+            }),
+            room: Arc::new(Semaphore::new(2 * context.pool.threads() + 1)),
+            turns: Turns::default(),
+            workers: Mutex::default(),
+            queries: AtomicUsize::new(0),
+            indexing: Mutex::default(),
+            is_stale: AtomicBool::new(false),
+            runtime: tokio::runtime::Handle::current(),
+        })
+    }
+
+    pub(super) fn block_size(&self) -> usize {
+        (self.queries.load(Relaxed) * BLOCK_PER_QUERY).clamp(SMALLEST_BLOCK, LARGEST_BLOCK)
+    }
+
+    /// Adds records to the load that is waiting, or else to a new one.
+    pub(super) async fn add<L: Load + Default>(
+        self: &Arc<Self>,
+        feed: &Arc<Feed>,
+        add: impl FnOnce(&mut L),
+    ) -> Result<()> {
+        if let Some((_, waiting)) = self.order.lock().open.as_ref().filter(|(open, _)| Arc::ptr_eq(open, feed))
+            && let Some(load) = waiting.lock().as_deref_mut()
+            && load.size().is_some_and(|size| size < self.block_size())
+            && let Some(load) = (load as &mut dyn Any).downcast_mut()
+        {
+            add(load);
+            return Ok(());
+        }
+        let mut load = L::default();
+        add(&mut load);
+        self.add_load(feed, load).await
+    }
+
+    /// Queues a load, once there is room.
+    pub(super) async fn add_load(self: &Arc<Self>, feed: &Arc<Feed>, load: impl Load) -> Result<()> {
+        let permit = Arc::clone(&self.room).acquire_owned().await.map_err(|_| Error::Ended)?;
+        let mut order = self.order.lock();
+        if self.room.is_closed() {
+            return Err(Error::Ended);
+        }
+        let load: Waiting = Arc::new(Mutex::new(Some(Box::new(load))));
+        self.queue(&mut order, Work::Records { feed: Arc::clone(feed), load: Arc::clone(&load), _permit: permit });
+        order.open = Some((Arc::clone(feed), load));
+        Ok(())
+    }
+
+    /// Queues work that holds no records.
+    pub(super) fn add_step(self: &Arc<Self>, work: Work) {
+        self.queue(&mut self.order.lock(), work);
+    }
+
+    /// Accepts no more records.
+    pub(super) fn close(&self) {
+        let mut order = self.order.lock();
+        self.room.close();
+        order.open = None;
+    }
+
+    /// Ends the stream, after the records that it has accepted.
+    pub(super) fn end(self: &Arc<Self>, failure: Option<String>) {
+        let mut order = self.order.lock();
+        if order.ended.is_none() {
+            self.room.close();
+            order.ended = Some(failure.clone());
+            let readers = order.roster.handles().cloned().collect();
+            self.queue(&mut order, Work::End { readers, failure });
+        }
+    }
+
+    pub(super) fn attach(self: &Arc<Self>, query: &Query, reader: Reader) {
+        let mut order = self.order.lock();
+        if let Some(failure) = order.ended.clone() {
+            return self.queue(&mut order, Work::End { readers: vec![reader], failure });
+        }
+        Arc::make_mut(&mut order.roster).add(query, [(reader.source, reader.clone())]);
+        order.newcomers.push(reader);
+        order.open = None;
+        drop(order);
+        self.note_change();
+    }
+
+    /// A query has come or gone: the roster is indexed again soon, while records go on meeting the old one.
+    pub(super) fn note_change(self: &Arc<Self>) {
+        if !self.is_stale.swap(true, Relaxed) {
+            self.runtime.spawn(reindex_soon(Arc::downgrade(self)));
+        }
+    }
+
+    pub(super) fn reindex(&self) {
+        let _alone = self.indexing.lock();
+        if !self.is_stale.swap(false, Relaxed) {
+            return;
+        }
+        let (started, before) = (Instant::now(), Arc::clone(&self.order.lock().roster));
+        let mut indexed = before.reindexed(|reader| reader.query.is_running());
+        let mut order = self.order.lock();
+        indexed.catch_up(&before, &order.roster);
+        self.queries.store(indexed.count(), Relaxed);
+        (order.roster, order.indexed_in) = (Arc::new(indexed), started.elapsed());
+        order.newcomers.retain(|reader| reader.query.is_running());
+    }
+
+    fn queue(self: &Arc<Self>, order: &mut Order, work: Work) {
+        let (ticket, roster, newcomers) =
+            (order.tickets, Arc::clone(&order.roster), std::mem::take(&mut order.newcomers));
+        (order.tickets, order.open) = (ticket + 1, None);
+        self.context.pool.queue(Job { intake: Arc::clone(self), ticket, roster, newcomers, work });
+    }
+}
+
+/// While queries keep coming and going, indexing takes at most a fifth of one core.
+async fn reindex_soon(intake: Weak<Intake>) {
+    let Some(rest) = intake.upgrade().map(|intake| intake.order.lock().indexed_in * 4) else { return };
+    tokio::time::sleep(rest.max(REINDEX_DELAY)).await;
+    if let Some(intake) = intake.upgrade() {
+        tokio::task::spawn_blocking(move || intake.reindex());
+    }
+}

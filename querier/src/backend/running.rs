@@ -1,0 +1,134 @@
+//! A query in a backend, between the threads that feed it and the task that sends its clips.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::SystemTime;
+
+use parking_lot::{Condvar, Mutex};
+use querier_engine::Plan;
+use tokio::sync::Notify;
+
+use super::Context;
+use crate::{Clip, Querier};
+
+/// Where a slow reader slows the input, a thread waits while this many bytes of one query's results do.
+const PATIENT_BACKLOG: usize = 1 << 20;
+
+/// A query with more state than this may take long to give a result, and so does that off the async runtime.
+const SMALL_STATE: usize = 1 << 20;
+
+pub(super) struct Running {
+    state: Mutex<State>,
+    /// Whether it takes no more records.
+    done: AtomicBool,
+    /// Wakes its handler.
+    pub(super) changed: Notify,
+    /// Wakes a thread that waits for its reader.
+    drained: Condvar,
+}
+
+struct State {
+    querier: Querier,
+    /// The deadline that the handler knows of.
+    deadline: Option<SystemTime>,
+    open_sources: usize,
+}
+
+/// One source of a running query: what a stream's roster holds.
+#[derive(Clone)]
+pub(super) struct Reader {
+    pub(super) query: Arc<Running>,
+    pub(super) source: usize,
+}
+
+/// What a handler does next.
+pub(super) enum Next {
+    Send(Vec<Clip>),
+    WaitUntil(Option<SystemTime>),
+}
+
+impl Running {
+    pub(super) fn new(querier: Querier) -> Self {
+        let open_sources = Plan::of(querier.query()).streams().count();
+        let state = Mutex::new(State { querier, deadline: None, open_sources });
+        Self { state, done: AtomicBool::new(false), changed: Notify::new(), drained: Condvar::new() }
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        !self.done.load(Relaxed)
+    }
+
+    /// Works on the querier from a thread of the pool, and wakes the handler if that gave it something to do.
+    pub(super) fn feed<T>(&self, context: &Context, now: SystemTime, work: impl FnOnce(&mut Querier) -> T) -> T {
+        let mut state = self.state.lock();
+        // The backlog is judged before the work, so that one large result never counts against a reader that keeps up.
+        match context.options.max_backlog {
+            Some(most) if state.querier.backlog() > most => state.querier.fail(format!(
+                "the reader fell more than {most} bytes behind; read faster, or ask for less with WHERE or an aggregate"
+            )),
+            Some(_) => {}
+            None => self
+                .drained
+                .wait_while(&mut state, |state| state.querier.backlog() > PATIENT_BACKLOG && self.is_running()),
+        }
+        let result = work(&mut state.querier);
+        let is_done = state.querier.is_done(now);
+        if is_done {
+            self.done.store(true, Relaxed);
+        }
+        if is_done || state.querier.backlog() > 0 || state.querier.deadline() != state.deadline {
+            self.changed.notify_one();
+        }
+        result
+    }
+
+    /// One of its sources has ended. When all have, so has the query.
+    pub(super) fn end_source(&self, now: SystemTime) {
+        let mut state = self.state.lock();
+        state.open_sources -= 1;
+        if state.open_sources == 0 {
+            state.querier.end(now);
+            self.stop();
+        }
+    }
+
+    /// Takes no more records from now on.
+    pub(super) fn stop(&self) {
+        self.done.store(true, Relaxed);
+        self.drained.notify_all();
+        self.changed.notify_one();
+    }
+
+    /// Its handler is gone.
+    pub(super) fn abandon(&self) {
+        self.stop();
+        // A thread that has seen it running, and is about to wait, holds the lock until it does wait.
+        drop(self.state.lock());
+        self.drained.notify_all();
+    }
+
+    /// Takes the clips that are ready, first ending the query if asked to.
+    pub(super) async fn poll(self: &Arc<Self>, context: &Arc<Context>, kill: bool) -> Next {
+        if let Some(mut state) = self.state.try_lock().filter(|state| state.querier.memory() < SMALL_STATE) {
+            return self.take(&mut state, context.now(), kill);
+        }
+        let (this, context) = (Arc::clone(self), Arc::clone(context));
+        let taken = tokio::task::spawn_blocking(move || this.take(&mut this.state.lock(), context.now(), kill));
+        taken
+            .await
+            .unwrap_or_else(|error| Next::Send(vec![crate::wire::signal(crate::Signal::Fail, Some(error.to_string()))]))
+    }
+
+    fn take(&self, state: &mut State, now: SystemTime, kill: bool) -> Next {
+        if kill {
+            state.querier.kill(now);
+        }
+        let clips: Vec<Clip> = std::iter::from_fn(|| state.querier.poll(now)).collect();
+        if state.querier.is_done(now) {
+            self.done.store(true, Relaxed);
+        }
+        self.drained.notify_all();
+        state.deadline = state.querier.deadline();
+        if clips.is_empty() { Next::WaitUntil(state.deadline) } else { Next::Send(clips) }
+    }
+}

@@ -1,0 +1,151 @@
+//! A stream of records in a backend.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use querier_io::{FileRanges, LineReader};
+use serde::Serialize;
+use tokio::sync::oneshot;
+
+use super::Context;
+use super::feed::{Feed, Lines, Tally};
+use super::intake::Intake;
+use super::job::Work;
+use super::running::Reader;
+use crate::{Error, Query, Result, wire};
+
+/// Where records enter a [`Backend`](super::Backend). Clones feed the same stream.
+///
+/// Records are not kept: they meet the queries that were running when they were accepted, in the order they came.
+#[derive(Clone)]
+pub struct Stream {
+    pub(super) intake: Arc<Intake>,
+    pushes: Arc<Feed>,
+}
+
+impl Stream {
+    pub(super) fn new(context: &Arc<Context>) -> Self {
+        Self { intake: Intake::new(context), pushes: Feed::new("pushed records") }
+    }
+
+    /// Gives one record: any value that serializes to a JSON object. It waits while the backend is behind.
+    pub fn push<'s, T: Serialize>(&'s self, record: &T) -> impl Future<Output = Result<()>> + Send + use<'s, T> {
+        let line = wire::line(record);
+        async move { self.push_lines(&line?).await }
+    }
+
+    /// Gives whole lines of JSON Lines. Bad ones go to [`on_bad_record`](super::BackendBuilder::on_bad_record).
+    pub async fn push_lines(&self, lines: &[u8]) -> Result<()> {
+        self.add_lines(&self.pushes, lines).await
+    }
+
+    /// Reads a file of JSON Lines to its end, on all the backend's threads.
+    pub async fn read_file(&self, path: impl AsRef<Path>) -> Result<Tally> {
+        let (path, name) = (path.as_ref().to_owned(), path.as_ref().display().to_string());
+        // Opening a named pipe waits for its writer.
+        let file = on_a_thread(&name, move || File::open(path)).await?;
+        let mut ranges = match FileRanges::new(file, self.longest_record()) {
+            Ok(ranges) => ranges,
+            Err(file) => return self.read(&name, file).await,
+        };
+        let feed = Feed::new(&name);
+        while let Some(range) = ranges.next_range(self.intake.block_size()) {
+            self.intake.add_load(&feed, range).await?;
+        }
+        self.flush().await;
+        feed.tally()
+    }
+
+    /// Reads JSON Lines to their end. Each line is passed on as soon as it comes. The name is for messages.
+    pub async fn read(&self, name: &str, reader: impl Read + Send + 'static) -> Result<Tally> {
+        let (stream, feed, runtime) = (self.clone(), Feed::new(name), tokio::runtime::Handle::current());
+        let (mut reader, fed) = (LineReader::new(reader, self.longest_record()), Arc::clone(&feed));
+        let read = on_a_thread(name, move || {
+            while let Some(lines) = reader.next_lines()? {
+                if let Err(ended) = runtime.block_on(stream.add_lines(&fed, lines)) {
+                    return Ok(Err(ended));
+                }
+            }
+            Ok(Ok(()))
+        });
+        read.await??;
+        self.flush().await;
+        feed.tally()
+    }
+
+    /// Waits until the queries have met every record that was accepted so far.
+    pub async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        self.intake.add_step(Work::Flush(done));
+        let _ = flushed.await;
+    }
+
+    /// Says that no record follows, which completes the stream's queries.
+    pub fn end(&self) {
+        self.intake.end(None);
+    }
+
+    /// Says that the rest of the records are lost, which fails the stream's queries with this reason.
+    pub fn fail(&self, reason: impl fmt::Display) {
+        self.intake.end(Some(reason.to_string()));
+    }
+
+    /// Indexes the queries now, and not a moment later as it would by itself.
+    #[cfg(feature = "cli")]
+    pub(crate) fn reindex(&self) {
+        self.intake.reindex();
+    }
+
+    pub(super) fn attach(&self, query: &Query, reader: Reader) {
+        self.intake.attach(query, reader);
+    }
+
+    pub(super) fn note_change(&self) {
+        self.intake.note_change();
+    }
+
+    /// Accepts no more records, and waits for those that it has.
+    pub(super) async fn close(&self) {
+        self.intake.close();
+        self.flush().await;
+    }
+
+    async fn add_lines(&self, feed: &Arc<Feed>, mut lines: &[u8]) -> Result<()> {
+        while !lines.is_empty() {
+            let size = self.intake.block_size();
+            let feed_after = lines.get(size..).and_then(|rest| memchr::memchr(b'\n', rest));
+            let (piece, rest) = lines.split_at(feed_after.map_or(lines.len(), |feed| size + feed + 1));
+            // Only its last line can be long, and the start of one that is too long shows that it is.
+            let piece = &piece[..piece.len().min(size + self.longest_record() + 2)];
+            self.intake.add(feed, |load: &mut Lines| load.extend(piece)).await?;
+            lines = rest;
+        }
+        Ok(())
+    }
+
+    fn longest_record(&self) -> usize {
+        self.intake.context.options.settings.record_bytes()
+    }
+}
+
+/// Runs a call that may wait for ever. It has a thread of its own, since a runtime waits for its blocking tasks.
+async fn on_a_thread<T: Send + 'static>(
+    input: &str,
+    call: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    let (done, result) = oneshot::channel();
+    let outcome = match std::thread::Builder::new().name("querier-read".into()).spawn(|| done.send(call())) {
+        Ok(_) => result.await.unwrap_or_else(|_| Err(io::Error::other("the reader panicked"))),
+        Err(error) => Err(error),
+    };
+    outcome.map_err(|cause| Error::Read { input: input.to_owned(), cause })
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stream").finish_non_exhaustive()
+    }
+}

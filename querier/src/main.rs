@@ -1,0 +1,5 @@
+//! The `querier` program.
+
+fn main() -> std::process::ExitCode {
+    querier::main(pubsub_connect::Registry::new())
+}

@@ -1,0 +1,127 @@
+//! What crosses the PubSub: a query as its text, and clips. `docs/formats.md` describes both.
+
+use bytes::{BufMut, Bytes, BytesMut};
+use pubsub_connect::{Error, Result, SerDe};
+use serde::{Deserialize, Serialize};
+
+use crate::{Clip, Meta, Query, Settings, Signal};
+
+const CLIP_VERSION: u8 = 1;
+/// A reply's first two bytes: the version, and whether the clip goes on in the next reply.
+const PREFIX: usize = 2;
+
+/// How a query's text becomes a message, and where it is first parsed.
+#[derive(Clone, Debug)]
+pub struct SqlSerDe(Option<Settings>);
+
+#[derive(Serialize, Deserialize)]
+struct Submission<S> {
+    language: u32,
+    sql: S,
+}
+
+impl SqlSerDe {
+    /// Parses each query before it is sent, so that bad SQL never is. The settings give the functions and limits.
+    pub fn checked(settings: Settings) -> Self {
+        Self(Some(settings))
+    }
+
+    /// Leaves parsing to the backend, which may know functions that this program does not.
+    pub fn lazy() -> Self {
+        Self(None)
+    }
+}
+
+impl SerDe<String> for SqlSerDe {
+    fn encode(&self, sql: &String) -> Result<Bytes> {
+        if let Some(settings) = &self.0 {
+            Query::parse(sql, settings).map_err(|error| Error::serde("the SQL has a mistake").with_source(error))?;
+        }
+        serde_json::to_vec(&Submission { language: Query::LANGUAGE_VERSION, sql })
+            .map(Bytes::from)
+            .map_err(Error::serde)
+    }
+
+    fn decode(&self, payload: &Bytes) -> Result<String> {
+        let Submission { language, sql } =
+            serde_json::from_slice(payload).map_err(|error| Error::serde(format!("not a query: {error}")))?;
+        if language > Query::LANGUAGE_VERSION {
+            let known = Query::LANGUAGE_VERSION;
+            return Err(Error::serde(format!(
+                "the query is in language version {language}, and this backend knows {known}"
+            )));
+        }
+        Ok(sql)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    signal: Option<Signal>,
+    meta: Meta,
+}
+
+/// The clip as replies of at most `largest` bytes. Its id and sequence are the client's to give.
+pub(crate) fn encode(clip: Clip, largest: usize) -> Result<Vec<Bytes>> {
+    let mut whole = vec![CLIP_VERSION, 0];
+    serde_json::to_writer(&mut whole, &Header { signal: clip.signal, meta: clip.meta }).map_err(Error::serde)?;
+    whole.push(b'\n');
+    whole.extend_from_slice(&clip.records);
+    if whole.len() <= largest {
+        return Ok(vec![whole.into()]);
+    }
+    let parts = whole[PREFIX..].chunks(largest.saturating_sub(PREFIX).max(1));
+    let last = parts.len() - 1;
+    Ok(parts.enumerate().map(|(place, part)| [&[CLIP_VERSION, u8::from(place < last)], part].concat().into()).collect())
+}
+
+/// Puts replies together again.
+#[derive(Debug, Default)]
+pub(crate) struct Decoder(BytesMut);
+
+impl Decoder {
+    /// The clip that this reply completes, if it does.
+    pub(crate) fn decode(&mut self, reply: &Bytes) -> Result<Option<Clip>> {
+        let whole = match reply[..] {
+            [CLIP_VERSION, 0, ..] if self.0.is_empty() => reply.slice(PREFIX..),
+            [CLIP_VERSION, goes_on, ref part @ ..] => {
+                self.0.put_slice(part);
+                if goes_on != 0 {
+                    return Ok(None);
+                }
+                std::mem::take(&mut self.0).freeze()
+            }
+            [version, _, ..] => {
+                return Err(Error::serde(format!(
+                    "a clip has format version {version}, and this program reads {CLIP_VERSION}"
+                )));
+            }
+            _ => return Err(Error::serde("a clip is cut off")),
+        };
+        let rows = memchr::memchr(b'\n', &whole).map_or(whole.len(), |feed| feed + 1);
+        let Header { signal, meta } =
+            serde_json::from_slice(&whole[..rows]).map_err(|error| Error::serde(format!("not a clip: {error}")))?;
+        let mut clip = Clip::default();
+        (clip.signal, clip.meta, clip.records) = (signal, meta, whole.slice(rows..));
+        Ok(Some(clip))
+    }
+}
+
+/// A clip that holds only a signal, and the reason if there is one.
+pub(crate) fn signal(signal: Signal, reason: Option<String>) -> Clip {
+    let mut clip = Clip::default();
+    (clip.signal, clip.meta.errors) = (Some(signal), reason.into_iter().collect());
+    clip
+}
+
+/// A value as one line of JSON Lines.
+pub(crate) fn line(record: &impl Serialize) -> crate::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(record).map_err(|error| crate::Error::Record(error.to_string()))?;
+    if !line.starts_with(b"{") {
+        return Err(crate::Error::Record("it is not a JSON object".into()));
+    }
+    // A raw value may be indented.
+    line.iter_mut().filter(|byte| **byte == b'\n').for_each(|byte| *byte = b'\r');
+    line.push(b'\n');
+    Ok(line)
+}
