@@ -166,6 +166,12 @@ impl<'a> Scope<'a> {
         if fits { Ok(()) } else { Err(Fault::Memory) }
     }
 
+    /// Asks for memory that is given back before the row is done.
+    #[inline]
+    pub(crate) fn has_room(&self, bytes: usize) -> Outcome<'a, ()> {
+        self.reserve(bytes).map(|()| self.reserved.set(self.reserved.get() - bytes))
+    }
+
     /// A copy of the text that lasts as long as the rows.
     #[inline]
     pub(crate) fn keep(&self, text: &str) -> Outcome<'a, &'a str> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use querier_record::{Arena, Column, Number, Value, time};
+use querier_record::{Arena, Column, Number, Value, json, time};
 use querier_sql::Span;
 
 use crate::Micros;
@@ -68,6 +68,16 @@ impl<'r, 'a> Args<'r, 'a> {
         self.columns.iter().map(move |column| column.get(self.row))
     }
 
+    /// An argument that may be left out, by its getter.
+    #[inline]
+    pub(crate) fn optional<T>(
+        self,
+        index: usize,
+        get: impl FnOnce(Self, usize) -> Outcome<'a, T>,
+    ) -> Outcome<'a, Option<T>> {
+        (index < self.len()).then(|| get(self, index)).transpose()
+    }
+
     /// An argument of any type but null.
     #[inline]
     pub(crate) fn value(self, index: usize) -> Outcome<'a> {
@@ -126,6 +136,27 @@ impl<'r, 'a> Args<'r, 'a> {
     #[inline]
     pub(crate) fn give_text(self, text: &str) -> Outcome<'a> {
         self.scope.keep(text).map(Value::Text)
+    }
+
+    /// A text result that may be far larger than the arguments, so it is made only if this many bytes fit.
+    #[inline]
+    pub(crate) fn make_text(self, bytes: usize, make: impl FnOnce() -> String) -> Outcome<'a> {
+        self.scope.has_room(bytes)?;
+        self.give_text(&make())
+    }
+
+    /// A list result, which is counted against the memory budget as it grows.
+    pub(crate) fn give_list<'v>(self, values: impl IntoIterator<Item = Value<'v>>) -> Outcome<'a> {
+        let mut list = String::from('[');
+        for value in values {
+            if list.len() > 1 {
+                list.push(',');
+            }
+            json::write(&mut list, value);
+            self.scope.has_room(list.len())?;
+        }
+        list.push(']');
+        self.scope.keep(&list).map(Value::List)
     }
 
     /// A number result: an integer within the signed or the unsigned 64 bits, or a finite float.

@@ -4,8 +4,15 @@ mod arithmetic;
 mod call;
 mod cast;
 mod custom;
+mod general;
 mod like;
+mod list;
+mod map;
+mod math;
 mod operators;
+mod prepared;
+mod search;
+mod text;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -26,7 +33,10 @@ use crate::error::{Error, Result};
 use crate::notice::Outcome;
 
 /// The functions that a query may call by name.
-static BUILT_IN: LazyLock<Vec<Function>> = LazyLock::new(|| Vec::new());
+static BUILT_IN: LazyLock<Vec<Function>> = LazyLock::new(|| {
+    let families = [general::all, list::all, map::all, math::all, search::all, text::all];
+    families.into_iter().flat_map(|all| all()).collect()
+});
 
 /// The functions that the parser writes for operators.
 static OPERATORS: LazyLock<Vec<Function>> =
