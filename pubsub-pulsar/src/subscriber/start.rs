@@ -1,0 +1,119 @@
+//! Where a subscription starts.
+
+use std::time::SystemTime;
+
+use pubsub_core::{Position, Result, Start};
+use pulsar::proto::ServerError;
+use pulsar::proto::command_ack::AckType;
+
+use crate::client::{Client, Consumer, Notice, Partition, Refusal, Subscription};
+use crate::wire::ids;
+
+/// Where reading had got to, and where it goes on.
+pub(super) type Gap = (Position, Position);
+
+/// The position that `start` now stands for in a partition.
+pub(super) async fn resolve(client: &Client, partition: &Partition, start: &Start) -> Result<Position> {
+    let origin = ids::origin(partition.index);
+    match start {
+        Start::Earliest => Ok(origin),
+        Start::Latest => Ok(client.persist(|| Consumer::glance(client, partition, None)).await?.start()),
+        Start::Time(time) => client.persist(|| find_time(client, partition, *time)).await,
+        Start::Positions(positions) => Ok(positions
+            .iter()
+            .copied()
+            .filter(|position| position.partition() == partition.index)
+            .min()
+            .unwrap_or(origin)),
+    }
+}
+
+async fn find_time(client: &Client, partition: &Partition, time: SystemTime) -> Result<Position> {
+    let name = Consumer::visitor_name();
+    let visit = Subscription::Passing { name: &name, from: Some(ids::origin(partition.index)) };
+    Consumer::open(client, partition, visit).await?.0.seek(time).await?;
+    // The broker keeps the cursor for a consumer that comes back under the same name.
+    let (consumer, _) = client.persist(|| Consumer::open(client, partition, visit)).await?;
+    let bounds = consumer.bounds().await;
+    consumer.close().await;
+    Ok(bounds?.start())
+}
+
+/// The gap after `from`, if its ledger is gone. Pulsar cannot say whether that had any message past `from`.
+pub(super) async fn find_gap(client: &Client, partition: &Partition, from: Position) -> Result<Option<Gap>> {
+    if ids::is_origin(from) {
+        return Ok(None);
+    }
+    let bounds = Consumer::glance(client, partition, Some(ids::origin(partition.index))).await?;
+    let oldest = bounds.acknowledged;
+    Ok((ids::ledger(oldest) > ids::ledger(from)).then_some((from, oldest)))
+}
+
+/// Creates a group that is to start at a time or position, unless it exists. Pulsar itself offers only the two ends.
+pub(super) async fn found_group(
+    client: &Client,
+    partition: &Partition,
+    group: &str,
+    start: &Start,
+) -> Result<Option<Gap>> {
+    if matches!(start, Start::Earliest | Start::Latest) {
+        return Ok(None);
+    }
+    let mut gap = None;
+    // Asking again at the end also shows that the cursor is the group's own, and not one left by the first asking.
+    for _ in 0..3 {
+        if client.persist(|| group_exists(client, partition, group)).await? {
+            return Ok(gap);
+        }
+        let position = resolve(client, partition, start).await?;
+        gap = client.persist(|| find_gap(client, partition, position)).await?;
+        client.persist(|| create_group(client, partition, group, position)).await?;
+    }
+    Err(pubsub_core::Error::other(format!("Pulsar did not keep the new group {group:?} on {partition}")))
+}
+
+/// The binary protocol has no such question, but a broker refuses a passing consumer the name of a group.
+async fn group_exists(client: &Client, partition: &Partition, group: &str) -> Result<bool> {
+    match Consumer::open(client, partition, Subscription::Passing { name: group, from: None }).await {
+        Ok((consumer, _)) => {
+            consumer.close().await;
+            Ok(false)
+        }
+        Err(error) if Refusal::behind(&error).is_some_and(Refusal::is_name_of_group) => Ok(true),
+        Err(error) => Err(error),
+    }
+}
+
+/// Creates the group at the oldest message and moves it forward, so a crash half way repeats and never skips.
+async fn create_group(client: &Client, partition: &Partition, group: &str, position: Position) -> Result<()> {
+    let (founder, mut notices) = match Consumer::open(client, partition, Subscription::Founder { group }).await {
+        // Another member has got there first.
+        Err(error) if Refusal::behind(&error).is_some_and(|refusal| refusal.code == ServerError::ConsumerBusy) => {
+            return Ok(());
+        }
+        opened => opened?,
+    };
+    let bounds = founder.bounds().await?;
+    let position = position.min(bounds.end);
+    let [ledger, entry, index] = position.parts();
+    let start_of_entry = Position::from_parts(partition.index, [ledger, entry, 0]);
+    if start_of_entry > bounds.acknowledged {
+        founder.acknowledge(AckType::Cumulative, vec![ids::entry_before(position)]).await?;
+    }
+    if index > 0 && start_of_entry >= bounds.acknowledged {
+        // To acknowledge a part of an entry takes its size.
+        founder.permit(1);
+        let span = loop {
+            match notices.next().await {
+                Notice::Entry(entry) => break entry.span(partition.index),
+                Notice::Lost(error) => return Err(error),
+                Notice::Active(_) | Notice::Receipt(..) => {}
+            }
+        };
+        if let Some(ack) = span.ack_before(position) {
+            founder.acknowledge(AckType::Individual, vec![ack]).await?;
+        }
+    }
+    founder.close().await;
+    Ok(())
+}

@@ -1,0 +1,11 @@
+//! What is particular to Pulsar, on the real broker of `scripts/brokers`.
+
+#[path = "../broker/mod.rs"]
+mod broker;
+mod connecting;
+mod groups;
+mod other_clients;
+mod programs;
+mod publishing;
+mod reading;
+mod sandbox;
