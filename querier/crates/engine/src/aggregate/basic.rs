@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use querier_record::{Number, OwnedValue, Value};
 use serde::{Deserialize, Serialize};
 
+use super::cardinality::CountDistinct;
 use super::{Aggregate, Entry, states};
 use crate::expr::Scope;
 use crate::functions::{About, Args};
@@ -12,10 +13,10 @@ use crate::notice::{Fault, Outcome};
 
 pub(super) fn all() -> Vec<Entry> {
     vec![
-        About::new("COUNT", "[value, …]", "How many rows there are, or how many have no null.")
-            .aggregate(|_| Ok(states(Count))),
-        About::new("SUM", "number", "The sum. Integers sum exactly, in 128 bits.").aggregate(|_| Ok(states(Sum))),
-        About::new("AVG", "number", "The mean.").aliases(&["MEAN"]).aggregate(|_| Ok(states(Average))),
+        About::new("COUNT", "[value, …]", "How many rows there are, or how many have no null. With DISTINCT, it is exact to a million, then within 2%.")
+            .aggregate(|binding| Ok(if binding.distinct { states(CountDistinct { exact_to: 1_000_000 }) } else { states(Count) })),
+        About::new("SUM", "number", "The sum. Integers sum exactly, in 128 bits.").aggregate(|binding| Ok(binding.states(Sum))),
+        About::new("AVG", "number", "The mean.").aliases(&["MEAN"]).aggregate(|binding| Ok(binding.states(Average))),
         About::new("MIN", "value", "The first value in sort order.").aggregate(|_| Ok(states(Extreme(Ordering::Less)))),
         About::new("MAX", "value", "The last value in sort order.")
             .aggregate(|_| Ok(states(Extreme(Ordering::Greater)))),

@@ -1,32 +1,55 @@
 //! The table of aggregates. An aggregate is one entry: its name, arguments, help and [`Aggregate`].
 
 mod basic;
+mod cardinality;
+mod collect;
+mod distinct;
+mod distribution;
+mod frequent;
 mod groups;
+mod histogram;
+mod key_set;
+mod percentile;
+mod pick;
 mod states;
+mod truth;
+mod variance;
 
 use std::sync::LazyLock;
 
 use querier_record::{Spelling, Value};
-use querier_sql::Generator;
+use querier_sql::{Generator, GeneratorKind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use groups::{GroupCall, Groups};
 pub(crate) use states::{States, states};
 
+use self::distinct::Distinct;
+use self::frequent::Frequent;
+use self::histogram::{Bins, histogram};
+use self::percentile::Ranked;
 use crate::Estimate;
 use crate::expr::Scope;
 use crate::functions::{About, Args, Refusal};
 use crate::notice::Outcome;
 
 pub(crate) fn table() -> &'static [Entry] {
-    static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(basic::all);
+    static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+        let families = [basic::all, cardinality::all, collect::all, frequent::all, percentile::all, pick::all];
+        families.into_iter().chain([truth::all, variance::all]).flat_map(|all| all()).collect()
+    });
     &TABLE
 }
 
 /// The states of an aggregate that gives rows.
-pub(crate) fn generator(_generator: &Generator) -> Result<Box<dyn States>, Refusal> {
-    Err(Refusal::new(0, "this aggregate is not supported"))
+pub(crate) fn generator(generator: &Generator) -> Result<Box<dyn States>, Refusal> {
+    Ok(match &generator.kind {
+        GeneratorKind::Quantile(points) => states(Ranked::quantile(points)),
+        GeneratorKind::Freq(points) => histogram(points, Bins::Disjoint),
+        GeneratorKind::CumFreq(points) => histogram(points, Bins::Cumulative),
+        GeneratorKind::Top { size, threshold } => states(Frequent::top(*size, *threshold)),
+    })
 }
 
 /// How the values of a group become its result.
@@ -61,6 +84,13 @@ pub(crate) struct Binding<'b> {
     pub(crate) distinct: bool,
 }
 
+impl Binding<'_> {
+    /// The states of the call, with `DISTINCT` if it has that. Only an aggregate that no repeat can change may skip this.
+    fn states(&self, aggregate: impl Aggregate) -> Box<dyn States> {
+        if self.distinct { states(Distinct(aggregate)) } else { states(aggregate) }
+    }
+}
+
 type Bind = fn(&Binding<'_>) -> Result<Box<dyn States>, Refusal>;
 
 /// One entry of the table.
@@ -69,6 +99,13 @@ pub(crate) struct Entry {
     pub(crate) bind: Bind,
     /// How its arguments are read: `Kept` if its result is made of them.
     pub(crate) spelling: Spelling,
+}
+
+impl Entry {
+    /// Marks an aggregate whose result is, or holds, its arguments, so that numbers keep their digits.
+    fn passes_through(self) -> Self {
+        Self { spelling: Spelling::Kept, ..self }
+    }
 }
 
 impl About {
