@@ -1,3 +1,6 @@
 //! Runs each example.
 
+mod custom_pubsubs;
+mod own_scheme;
 mod pubsub;
+mod transports;
