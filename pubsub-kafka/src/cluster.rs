@@ -94,11 +94,12 @@ impl Cluster {
         self.look_up(topic, |limit| self.try_count(topic, limit))?.ok_or_else(|| missing_topic(topic))
     }
 
-    /// The brokers hear of a new topic a moment after the controller.
+    /// The brokers hear of a new topic a moment after the controller, and then have to open its partitions.
     fn await_new_topic(&self, topic: &str) -> Result<u32> {
-        self.look_up(topic, |limit| {
+        let count = self.look_up(topic, |limit| {
             self.try_count(topic, limit)?.ok_or(KafkaError::MetadataFetch(Code::LeaderNotAvailable))
-        })
+        })?;
+        self.locate(topic, 0..count, Offset::End).map(|_| count)
     }
 
     fn try_count(&self, topic: &str, limit: Duration) -> KafkaResult<Option<u32>> {

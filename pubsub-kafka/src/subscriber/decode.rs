@@ -18,7 +18,9 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn record(&mut self, wire: &BorrowedMessage<'_>, position: Position) -> Record {
+    /// The record, and about how many bytes it holds.
+    pub(super) fn record(&mut self, wire: &BorrowedMessage<'_>, position: Position) -> (Record, usize) {
+        let mut size = wire.payload_len() + wire.key_len();
         let mut message = match wire.payload() {
             Some(payload) => PubSubMessage::from_content(self.copy(payload)),
             None => PubSubMessage::tombstone(),
@@ -28,12 +30,13 @@ impl Decoder {
         }
         if let Some(wire_headers) = wire.headers() {
             let pairs: Vec<_> = (0..wire_headers.count()).map(|index| header(wire_headers, index)).collect();
+            size += pairs.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
             message = headers::decode(message, pairs.iter().copied());
         }
         let mut record = Record::new(message).with_position(position);
         let millis = wire.timestamp().to_millis().and_then(|millis| millis.try_into().ok());
         record.stored = millis.and_then(|millis| UNIX_EPOCH.checked_add(Duration::from_millis(millis)));
-        record
+        (record, size)
     }
 
     fn copy(&mut self, bytes: &[u8]) -> Bytes {

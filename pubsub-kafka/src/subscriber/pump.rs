@@ -115,8 +115,8 @@ impl Pump {
         if !self.parcel.events.is_empty() {
             self.flush();
         }
-        let record = self.decoder.record(message, position);
-        self.parcel_bytes += record.size();
+        let (record, size) = self.decoder.record(message, position);
+        self.parcel_bytes += size;
         self.parcel.records.push(record);
     }
 
