@@ -61,5 +61,5 @@ pub use crate::service::{
     Client, Context, Replies, ReplyEvent, Request, Responder, Server, ServerBuilder, Service, ServiceOptions,
 };
 pub use crate::topic::{Received, Subscription, Topic};
-pub use crate::wrappers::{Retry, TraceContext};
 pub use crate::traits::{PubSub, Publisher, Sent, Subscriber};
+pub use crate::wrappers::{Retry, TraceContext};
