@@ -170,12 +170,6 @@ impl<'r, 'a> Args<'r, 'a> {
         }
     }
 
-    /// Counts a list or a map that was made in the arena against the memory budget.
-    #[inline]
-    pub(crate) fn give(self, value: Value<'a>) -> Outcome<'a> {
-        self.scope.reserve(value.borrowed().map_or(0, str::len)).map(|()| value)
-    }
-
     #[inline]
     pub(crate) fn arena(self) -> &'a Arena {
         self.scope.arena

@@ -63,7 +63,7 @@ impl ScalarFunction {
 }
 
 fn apply<'a>(body: &Body, args: Args<'_, 'a>) -> Outcome<'a> {
-    match body(args.give(json::list(args.all(), args.arena()))?.borrowed().unwrap_or_default()) {
+    match body(args.give_list(args.all())?.borrowed().unwrap_or_default()) {
         Ok(result) => Ok(json::read(args.scope.keep(&json::repair(&result))?, Spelling::Parsed, args.arena())),
         Err(_) if args.all().any(Value::is_null) => Err(Fault::Null),
         Err(reason) => Err(Fault::other(reason)),

@@ -5,14 +5,18 @@ mod call;
 mod cast;
 mod custom;
 mod general;
+mod json;
 mod like;
 mod list;
 mod map;
 mod math;
 mod operators;
 mod prepared;
+mod regex;
 mod search;
 mod text;
+mod time;
+mod url;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -34,13 +38,36 @@ use crate::notice::Outcome;
 
 /// The functions that a query may call by name.
 static BUILT_IN: LazyLock<Vec<Function>> = LazyLock::new(|| {
-    let families = [general::all, list::all, map::all, math::all, search::all, text::all];
+    let families = [
+        general::all,
+        json::all,
+        list::all,
+        map::all,
+        math::all,
+        regex::all,
+        search::all,
+        text::all,
+        time::all,
+        url::all,
+    ];
     families.into_iter().flat_map(|all| all()).collect()
 });
 
+/// What is called as a function is, but evaluates only the arguments that it needs. The parser knows these itself.
+static CHOICES: LazyLock<[About; 2]> = LazyLock::new(|| {
+    [
+        About::new("COALESCE", "value, …", "The first value that is not null.")
+            .aliases(&["IFNULL"])
+            .example("COALESCE(NULL, 'none')", r#""none""#),
+        About::new("IF", "condition, then, else", "`then` if the condition is true; `else` if it is false or null.")
+            .example("IF(2 > 1, 'yes', 'no')", r#""yes""#),
+    ]
+});
+
 /// The functions that the parser writes for operators.
-static OPERATORS: LazyLock<Vec<Function>> =
-    LazyLock::new(|| [operators::all(), like::all()].into_iter().flatten().collect());
+static OPERATORS: LazyLock<Vec<Function>> = LazyLock::new(|| {
+    [operators::all(), like::all(), regex::operators(), time::operators()].into_iter().flatten().collect()
+});
 
 /// What the help says of a function or an aggregate.
 #[derive(Clone, Debug)]
@@ -211,7 +238,8 @@ impl Functions {
     /// Each function and aggregate, and whether it is an aggregate.
     fn abouts(&self) -> impl Iterator<Item = (&About, bool)> {
         let aggregates = aggregate::table().iter().map(|entry| (&entry.about, true));
-        aggregates.chain(self.callable().map(|function| (&function.about, false)))
+        let scalars = CHOICES.iter().chain(self.callable().map(|function| &function.about));
+        aggregates.chain(scalars.map(|about| (about, false)))
     }
 }
 

@@ -3,15 +3,15 @@
 use querier_record::{Spelling, Value, json};
 use querier_sql::Comparison;
 
-use super::{About, Args, Function, Kernel, kernel};
+use super::{About, Args, Function, Kernel, kernel, list, text};
 use crate::expr::compare;
-use crate::notice::{Fault, Outcome};
+use crate::notice::Outcome;
 
 pub(super) fn all() -> Vec<Function> {
     let operator = |name| About::new(name, "", "");
     vec![
         operator("[]").body(subscript),
-        operator("[,]").body(|args| args.give(json::list(args.all(), args.arena()))).passes_through(),
+        operator("[,]").body(|args| args.give_list(args.all())).passes_through(),
         operator("IS NULL").body(|args| Ok(Value::Bool(args.any(0).is_null()))),
         operator("XOR").body(|args| Ok(Value::Bool(args.boolean(0)? != args.boolean(1)?))),
         operator("IS DISTINCT FROM").body(|args| {
@@ -71,11 +71,9 @@ fn subscript<'a>(args: Args<'_, 'a>) -> Outcome<'a> {
 
 fn concatenate<'a>(args: Args<'_, 'a>) -> Outcome<'a> {
     let (a, b) = (args.value(0)?, args.value(1)?);
-    if let (Value::List(a), Value::List(b)) = (a, b) {
-        args.scope.reserve(a.len() + b.len())?;
-        let elements = json::elements(a).chain(json::elements(b));
-        return Ok(json::list(elements.map(|raw| json::read(raw, Spelling::Kept, args.arena())), args.arena()));
+    if let (Value::List(_), Value::List(_)) = (a, b) {
+        list::concatenate(args)
+    } else {
+        text::join(args, args.all(), "")
     }
-    let [a, b] = [a, b].map(|value| value.to_text(args.arena()));
-    args.give_text(&[a.ok_or(Fault::Null)?, b.ok_or(Fault::Null)?].concat())
 }
