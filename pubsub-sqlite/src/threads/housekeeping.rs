@@ -20,7 +20,8 @@ pub(super) struct Housekeeping {
 
 impl Housekeeping {
     pub(super) fn new(handover_timeout: Duration) -> Self {
-        Self { handover_timeout, due: Instant::now() + INTERVAL, owes_space: false, is_failing: false }
+        // It is due at once, so that a file that only short programs use is kept too.
+        Self { handover_timeout, due: Instant::now(), owes_space: false, is_failing: false }
     }
 
     pub(super) fn time_left(&self) -> Duration {
