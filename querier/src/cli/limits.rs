@@ -59,7 +59,7 @@ impl Limits {
     }
 }
 
-fn size(text: &str) -> Result<usize, &'static str> {
+pub(super) fn size(text: &str) -> Result<usize, &'static str> {
     let bytes = text.parse::<ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok());
     bytes.filter(|&bytes| bytes > 0).ok_or("write a size above zero, such as 500MB or 2GiB")
 }

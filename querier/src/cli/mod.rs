@@ -1,7 +1,11 @@
 //! The `querier` program.
 
+#[cfg(feature = "server")]
+mod broker;
 mod inputs;
 mod limits;
+#[cfg(feature = "server")]
+mod listening;
 mod print;
 mod run;
 
@@ -25,6 +29,9 @@ struct Arguments {
 enum Command {
     /// Answer a query on files or a pipe, here and now
     Run(Box<run::Run>),
+    /// Serve a PubSub over HTTP
+    #[cfg(feature = "server")]
+    Broker(Box<broker::Broker>),
 }
 
 /// The whole `querier` program, with the PubSubs of a registry.
@@ -37,6 +44,8 @@ enum Command {
 pub fn main(registry: Registry) -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(run) => run.execute(&registry),
+        #[cfg(feature = "server")]
+        Command::Broker(broker) => broker.execute(&registry),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

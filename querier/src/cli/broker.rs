@@ -1,0 +1,54 @@
+//! `querier broker`: any PubSub, served over HTTP.
+
+use clap::Args;
+use pubsub_connect::{ErrorKind, Registry};
+
+use super::limits::size;
+use super::listening::{Listening, told_to_stop};
+use super::{Failure, say};
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  querier broker --pubsub sqlite://bus.db
+  querier broker --listen 0.0.0.0:7701 --token-file token.txt --tls-cert cert.pem --tls-key key.pem")]
+pub(super) struct Broker {
+    /// The address to listen on. One past loopback needs a token
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7701")]
+    listen: String,
+    /// The PubSub to serve
+    #[arg(long, value_name = "URL", default_value = "memory://")]
+    pubsub: String,
+    #[command(flatten)]
+    listening: Listening,
+    /// How much may wait for the PubSub in one topic
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "256MiB", help_heading = "Limits")]
+    max_queued_bytes: usize,
+    /// How many subscriptions may be open
+    #[arg(long, value_name = "N", default_value_t = 4096, help_heading = "Limits")]
+    max_subscriptions: usize,
+}
+
+impl Broker {
+    pub(super) fn execute(self, registry: &Registry) -> Result<(), Failure> {
+        // A program that calls `querier::main` may have set up logging of its own.
+        let _ = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false).try_init();
+        tokio::runtime::Runtime::new()?.block_on(self.serve(registry))
+    }
+
+    async fn serve(self, registry: &Registry) -> Result<(), Failure> {
+        let listener = self.listening.bind(&self.listen).await?;
+        let bus = registry.connect(&self.pubsub).await.map_err(|error| match error.kind() {
+            ErrorKind::Invalid | ErrorKind::Unsupported => Failure::usage(error),
+            _ => error.into(),
+        })?;
+        let broker = pubsub_rest::Broker::builder(bus)
+            .max_body_size(listener.max_body_size())
+            .max_queued_bytes(self.max_queued_bytes)
+            .max_subscriptions(self.max_subscriptions)
+            .build();
+        let shutdown = told_to_stop()?;
+        say("notice", format_args!("listening on {}", listener.url()));
+        Ok(broker.serve(listener, shutdown).await?)
+    }
+}
