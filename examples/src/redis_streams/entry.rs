@@ -10,6 +10,9 @@ pub(super) struct Entry {
     pub message: PubSubMessage,
 }
 
+/// A name and a value.
+type Field = (Vec<u8>, Vec<u8>);
+
 /// The command that adds `message` to a stream.
 pub(super) fn add(topic: &str, message: &PubSubMessage) -> Cmd {
     let mut command = cmd("XADD");
@@ -30,7 +33,7 @@ pub(super) fn parse_all(entries: Value) -> Result<Vec<Entry>> {
 }
 
 fn parse_one(entry: Value) -> Result<Entry> {
-    let (id, fields): (String, Vec<(Vec<u8>, Vec<u8>)>) = parse(entry)?;
+    let (id, fields): (String, Vec<Field>) = parse(entry)?;
     let field = |wanted: &str| fields.iter().find(|(name, _)| name == wanted.as_bytes()).map(|field| field.1.clone());
     let mut message = field("content").map_or_else(PubSubMessage::tombstone, PubSubMessage::from_content);
     if let Some(key) = field("key") {
