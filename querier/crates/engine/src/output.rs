@@ -22,7 +22,8 @@ pub(crate) struct Output {
     /// Windows that have closed, the oldest first.
     closed: VecDeque<Piece>,
     closed_bytes: usize,
-    windows: u64,
+    /// How many windows have been labelled.
+    pub(crate) windows: u64,
 }
 
 impl Output {

@@ -125,6 +125,9 @@ impl Querier {
 
     /// Takes in the [`data`](Self::data) of another querier of the same query, even if its window or its time is over.
     pub fn combine(&mut self, data: &[u8]) -> Result<()> {
+        if self.ending.is_some() {
+            return Err(Error::Partial("came after the query had ended".into()));
+        }
         let plan = Arc::clone(&self.query.0);
         let Partial { state, notices, unseen } = Partial::decode(data, &plan.text)?;
         let width = plan.sources.first().map_or(0, |source| source.head.outputs.len());
@@ -367,7 +370,9 @@ impl Querier {
         if self.mode == Mode::Partition && self.ending.is_none() {
             let data = self.data();
             (self.mode, self.operators) = (Mode::All, operators(&self.query, Mode::All));
-            self.operators.iter_mut().for_each(|operator| operator.start(self.started));
+            let opened = self.window_length().map_or(self.started, |length| self.closes.saturating_sub(length));
+            self.output.windows = self.sequence;
+            self.operators.iter_mut().for_each(|operator| operator.start(opened));
             let outcome = data.and_then(|data| self.combine(&data));
             self.settle(outcome);
         }
@@ -376,10 +381,11 @@ impl Querier {
     /// What it would give next, from a copy of itself.
     fn peek(&mut self, now: SystemTime) -> Clip {
         self.advance(micros(now));
-        let mut copy = Self::new(self.id.clone(), &self.query, self.mode, now);
+        let mode = if self.ending.is_some() { Mode::All } else { self.mode };
+        let mut copy = Self::new(self.id.clone(), &self.query, mode, now);
         (copy.notices, copy.sequence, copy.started) = (self.notices.clone(), self.sequence, self.started);
         let piece = self.output.oldest().cloned().unwrap_or_else(|| {
-            (copy.operators, copy.output) = (self.operators.clone(), self.output.clone());
+            (copy.operators, copy.output, copy.closes) = (self.operators.clone(), self.output.clone(), self.closes);
             copy.close(Signal::Complete, now);
             copy.output.take_all()
         });

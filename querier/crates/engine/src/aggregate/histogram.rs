@@ -32,7 +32,8 @@ impl Bins {
         let Some(&total) = below.last() else { return Ok(()) };
         scope.reserve(below.len() * 3 * size_of::<Value<'_>>())?;
         let (mut start, mut before) = ("(-∞".to_owned(), 0);
-        for (end, &below) in points.iter().map(|&point| as_java_writes(point + 0.0)).chain(["+∞".to_owned()]).zip(below) {
+        let ends = points.iter().map(|&point| as_java_writes(point + 0.0)).chain(["+∞".to_owned()]);
+        for (end, &below) in ends.zip(below) {
             let (range, count) = (scope.keep(&format!("{start} to {end})"))?, (below - before) as f64);
             out.extend([Value::Text(range), Value::Float(count / total.max(1) as f64), Value::Float(count)]);
             if self == Self::Disjoint {

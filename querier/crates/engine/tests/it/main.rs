@@ -1,1 +1,10 @@
 //! The engine as a host sees it.
+
+mod budget;
+mod functions;
+mod functions_manual;
+mod hosting;
+mod law;
+mod partial;
+mod querier;
+mod sketches;
