@@ -9,7 +9,7 @@ use crate::notice::Outcome;
 
 pub(super) fn all() -> Vec<Entry> {
     vec![
-        About::new("COUNT_IF", "test", "How many rows pass the test.")
+        About::new("COUNT_IF", "test", "How many rows pass the test; null if every test is null.")
             .aliases(&["COUNTIF"])
             .aggregate(|binding| Ok(binding.states(Truths::Count))),
         About::new("BOOL_AND", "test", "Whether every test that is not null is true.")
@@ -40,8 +40,8 @@ impl Aggregate for Truths {
 
     fn finish<'a>(&self, &[failed, passed]: &[i64; 2], _: &Scope<'a>, out: &mut Vec<Value<'a>>) -> Outcome<'a, ()> {
         out.push(match self {
-            Self::Count => Value::Int(passed),
             _ if failed == 0 && passed == 0 => Value::Null,
+            Self::Count => Value::Int(passed),
             Self::All => Value::Bool(failed == 0),
             Self::Any => Value::Bool(passed > 0),
         });
