@@ -1,5 +1,6 @@
 //! Runs each example.
 
+mod custom_function;
 mod custom_pubsubs;
 mod own_scheme;
 mod pubsub;

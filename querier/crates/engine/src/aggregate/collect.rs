@@ -5,7 +5,7 @@ use querier_record::{Value, json};
 use super::distinct::Distinct;
 use super::{Aggregate, Binding, Entry, states};
 use crate::expr::Scope;
-use crate::functions::{About, Args, Refusal};
+use crate::functions::{About, Args, Refusal, as_text};
 use crate::notice::{Fault, Outcome};
 
 pub(super) fn all() -> Vec<Entry> {
@@ -56,7 +56,7 @@ impl Aggregate for Collect {
         match self {
             Self::List => json::write(self.next(joined), args.any(0)),
             Self::Text { separator } => {
-                let text = args.any(0).to_text(args.arena()).ok_or(Fault::Null)?;
+                let text = as_text(args.any(0), args.arena()).ok_or(Fault::Null)?;
                 // A long separator could outgrow the budget within one block.
                 args.scope.reserve(separator.len())?;
                 self.next(joined).push_str(text);

@@ -47,14 +47,17 @@ fn typed(
 
 pub(super) fn general<'a>(operator: Arithmetic, args: Args<'_, 'a>) -> Outcome<'a> {
     let (left, right) = (args.value(0)?, args.value(1)?);
-    let operand = |value: Value<'a>, other: Value<'a>| {
-        let as_time = || match (value, other) {
-            (Value::Text(text), Value::Time(_)) => Value::Time(time::parse(text, args.zone())?).number(),
-            _ => None,
-        };
-        value.number().or_else(as_time).ok_or(Fault::Expected("a number", value))
+    let beside = |value: Value<'a>, other: Value<'a>| match (value, other) {
+        (Value::Text(text), Value::Time(_)) => time::parse(text, args.zone()).map_or(value, Value::Time),
+        _ => value,
     };
-    let (a, b) = (operand(left, right)?, operand(right, left)?);
+    let (left, right) = match (beside(left, right), beside(right, left)) {
+        // Epoch milliseconds as floats have no room for every microsecond, and a difference has.
+        (Value::Time(a), Value::Time(b)) if operator == Arithmetic::Subtract => (Value::Time(a - b), Value::Int(0)),
+        sides => sides,
+    };
+    let operand = |value: Value<'a>| value.number().ok_or(Fault::Expected("a number", value));
+    let (a, b) = (operand(left)?, operand(right)?);
     let divides = matches!(operator, Arithmetic::Divide | Arithmetic::Quotient | Arithmetic::Remainder);
     if divides && b.to_float() == 0.0 {
         return Err(Fault::other("division by zero"));

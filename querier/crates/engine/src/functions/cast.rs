@@ -1,6 +1,6 @@
 //! `CAST` and `TRY_CAST`.
 
-use querier_record::{Number, Value, time};
+use querier_record::{Arena, Number, Value, time};
 use querier_sql::Type;
 
 use super::{Args, Kernel, kernel};
@@ -15,7 +15,7 @@ pub(crate) fn cast(to: Type, quiet: bool) -> Kernel {
 fn convert<'a>(to: Type, args: Args<'_, 'a>) -> Outcome<'a> {
     let value = args.value(0)?;
     match to {
-        Type::Text => Ok(value.to_text(args.arena()).map_or(Value::Null, Value::Text)),
+        Type::Text => Ok(as_text(value, args.arena()).map_or(Value::Null, Value::Text)),
         Type::Boolean => match value {
             Value::Text(text) => spelt_boolean(text).map(Value::Bool).ok_or(Fault::Expected("a boolean", value)),
             _ => args.boolean(0).map(Value::Bool),
@@ -34,6 +34,18 @@ fn convert<'a>(to: Type, args: Args<'_, 'a>) -> Outcome<'a> {
             let start = day.ok().and_then(|day| time::checked(day.timestamp().as_microsecond().into()));
             start.map(Value::Time).ok_or(Fault::OVERFLOW)
         }
+    }
+}
+
+/// What a cast to text gives; `None` for null. A small float has an exponent of two digits or more, as in DuckDB.
+pub(crate) fn as_text<'a>(value: Value<'a>, arena: &'a Arena) -> Option<&'a str> {
+    match value {
+        Value::Float(float) if float != 0.0 && float.abs() < 1e-4 => {
+            let scientific = format!("{float:e}");
+            let (digits, exponent) = scientific.split_once("e-")?;
+            Some(arena.alloc_str(&format!("{digits}e-{exponent:0>2}")))
+        }
+        _ => value.to_text(arena),
     }
 }
 

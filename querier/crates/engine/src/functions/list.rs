@@ -86,7 +86,7 @@ fn reading() -> Vec<Function> {
         About::new("LIST_CONTAINS", "list, value", "Whether an element equals the value.")
             .aliases(&["ARRAY_CONTAINS", "LIST_HAS", "ARRAY_HAS"])
             .example("LIST_CONTAINS([1, NULL], 2)", "false")
-            .body(|args| Ok(Value::Bool(position(args, args.value(1)?)?.is_some()))),
+            .body(|args| contains(args).map(Value::Bool)),
         About::new("LIST_POSITION", "list, value", "The place of the first equal element, from 1; null if none.")
             .aliases(&["ARRAY_POSITION", "LIST_INDEXOF"])
             .example("LIST_POSITION(['a', 'b'], 'b')", "2")
@@ -102,7 +102,10 @@ fn reading() -> Vec<Function> {
         About::new("ARRAY_TO_STRING", "list, separator", "The elements that are not null, as one text.")
             .aliases(&["ARRAY_JOIN"])
             .example("ARRAY_TO_STRING([1, 2], '+')", r#""1+2""#)
-            .body(|args| text::join(args, elements(args, 0)?, args.text(1)?)),
+            .body(|args| {
+                let only_nulls = elements(args, 0)?.next().is_some() && present(args, 0)?.next().is_none();
+                if only_nulls { Err(Fault::Null) } else { text::join(args, elements(args, 0)?, args.text(1)?) }
+            }),
         About::new("LIST_MIN", "list", "The least element, as `MIN` sees it.")
             .example("LIST_MIN([3, 1, NULL])", "1")
             .body(|args| present(args, 0)?.min_by(|a, b| a.order(*b)).ok_or(Fault::Null)),
@@ -126,8 +129,13 @@ pub(super) fn index(place: i64, count: impl FnOnce() -> usize) -> Option<usize> 
     usize::try_from(if place < 0 { count() as i64 + place } else { place - 1 }).ok()
 }
 
+/// Whether the first argument holds the second. An empty list holds nothing, so not even null leaves a doubt.
+pub(super) fn contains<'a>(args: Args<'_, 'a>) -> Outcome<'a, bool> {
+    Ok(elements(args, 0)?.next().is_some() && position(args, args.value(1)?)?.is_some())
+}
+
 /// The index of the value in the first argument.
-pub(super) fn position<'a>(args: Args<'_, 'a>, value: Value<'a>) -> Outcome<'a, Option<usize>> {
+fn position<'a>(args: Args<'_, 'a>, value: Value<'a>) -> Outcome<'a, Option<usize>> {
     let equals = |element: Value<'a>| {
         element.compare(value, args.zone()).map_or(element.is_null() && value.is_null(), Ordering::is_eq)
     };

@@ -4,6 +4,7 @@ mod arithmetic;
 mod call;
 mod cast;
 mod custom;
+mod encoding;
 mod general;
 mod json;
 mod like;
@@ -12,6 +13,7 @@ mod map;
 mod math;
 mod operators;
 mod prepared;
+mod printf;
 mod regex;
 mod search;
 mod text;
@@ -27,7 +29,7 @@ use querier_sql::{Catalog, Signature};
 
 pub(crate) use arithmetic::arithmetic;
 pub(crate) use call::{Args, Call, Kernel, kernel};
-pub(crate) use cast::cast;
+pub(crate) use cast::{as_text, cast};
 pub use custom::ScalarFunction;
 pub(crate) use like::longest_literal;
 pub(crate) use operators::{membership, negation, quantified};
@@ -39,18 +41,21 @@ use crate::notice::Outcome;
 /// The functions that a query may call by name.
 static BUILT_IN: LazyLock<Vec<Function>> = LazyLock::new(|| {
     let families = [
-        general::all,
-        json::all,
-        list::all,
-        map::all,
-        math::all,
-        regex::all,
-        search::all,
-        text::all,
-        time::all,
-        url::all,
+        ("encoding", encoding::all()),
+        ("general", general::all()),
+        ("JSON", json::all()),
+        ("list", list::all()),
+        ("map", map::all()),
+        ("math", math::all()),
+        ("pattern", regex::all()),
+        ("text", printf::all()),
+        ("text", search::all()),
+        ("text", text::all()),
+        ("time", time::all()),
+        ("URL", url::all()),
     ];
-    families.into_iter().flat_map(|all| all()).collect()
+    let in_family = |family, function: Function| Function { about: About { family, ..function.about }, ..function };
+    families.into_iter().flat_map(|(family, all)| all.into_iter().map(move |one| in_family(family, one))).collect()
 });
 
 /// What is called as a function is, but evaluates only the arguments that it needs. The parser knows these itself.
@@ -74,6 +79,7 @@ static OPERATORS: LazyLock<Vec<Function>> = LazyLock::new(|| {
 pub(crate) struct About {
     pub(crate) name: &'static str,
     pub(crate) aliases: &'static [&'static str],
+    family: &'static str,
     /// As in `text, start[, length]`: brackets hold what may be left out, and `…` stands for any number more.
     pub(crate) arguments: &'static str,
     pub(crate) help: &'static str,
@@ -83,7 +89,7 @@ pub(crate) struct About {
 
 impl About {
     pub(crate) fn new(name: &'static str, arguments: &'static str, help: &'static str) -> Self {
-        Self { name, aliases: &[], arguments, help, example: [""; 2] }
+        Self { name, aliases: &[], family: "general", arguments, help, example: [""; 2] }
     }
 
     pub(crate) fn aliases(self, aliases: &'static [&'static str]) -> Self {
@@ -123,6 +129,7 @@ impl About {
             name: self.name.into(),
             aliases: self.aliases.iter().map(|&alias| alias.into()).collect(),
             arguments: self.arguments.into(),
+            family: if aggregate { "aggregate" } else { self.family }.into(),
             aggregate,
             help: self.help.into(),
             example: self.example[0].into(),
@@ -193,6 +200,8 @@ pub struct FunctionHelp {
     pub aliases: Vec<String>,
     /// Its arguments: `text, start[, length]`.
     pub arguments: String,
+    /// What it works on, as the manual groups them: `text`, `time`, `aggregate`, and so on.
+    pub family: String,
     /// Whether it is an aggregate.
     pub aggregate: bool,
     /// What it gives.

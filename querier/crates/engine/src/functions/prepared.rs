@@ -103,6 +103,6 @@ pub(super) fn choose<T: Copy>(argument: usize, what: &str, word: &str, among: &[
 
 /// The start of a text, for a message.
 pub(super) fn quoted(text: &str) -> String {
-    let start: String = text.chars().take(40).flat_map(char::escape_debug).collect();
+    let start: String = text.chars().take(40).map(|c| if c.is_control() { ' ' } else { c }).collect();
     format!("'{start}{}'", if text.chars().nth(40).is_some() { "…" } else { "" })
 }

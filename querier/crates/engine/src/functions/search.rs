@@ -64,7 +64,7 @@ fn bind_contains(part: Option<Value<'_>>) -> Kernel {
             Ok(Value::Bool(match (args.any(0), &finder) {
                 (Value::Text(text), Some(finder)) => finder.find(text.as_bytes()).is_some(),
                 (Value::Text(text), None) => text.contains(args.text(1)?),
-                (Value::List(_), _) => list::position(args, args.value(1)?)?.is_some(),
+                (Value::List(_), _) => list::contains(args)?,
                 (Value::Map(map), _) => json::member(map, args.text(1)?).is_some(),
                 (other, _) => return Err(Fault::not("text, a list or a map", other)),
             }))

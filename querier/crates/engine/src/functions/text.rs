@@ -2,7 +2,7 @@
 
 use querier_record::Value;
 
-use super::{About, Args, Function, list};
+use super::{About, Args, Function, as_text, list};
 use crate::notice::{Fault, Outcome};
 
 pub(super) fn all() -> Vec<Function> {
@@ -89,7 +89,7 @@ pub(super) fn all() -> Vec<Function> {
 
 /// The values that are not null, as text, with a separator between them.
 pub(super) fn join<'a>(args: Args<'_, 'a>, values: impl Iterator<Item = Value<'a>>, separator: &str) -> Outcome<'a> {
-    let parts: Vec<&str> = values.filter_map(|value| value.to_text(args.arena())).collect();
+    let parts: Vec<&str> = values.filter_map(|value| as_text(value, args.arena())).collect();
     let bytes = parts.iter().fold(0_usize, |bytes, part| bytes.saturating_add(part.len() + separator.len()));
     args.make_text(bytes, || parts.join(separator))
 }

@@ -1,16 +1,9 @@
-//! The parts of a URL, and text in other spellings.
+//! The parts of a URL.
 
-use std::fmt::Write;
-
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use querier_record::Value;
 
 use super::{About, Args, Function};
 use crate::notice::{Fault, Outcome};
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(super) fn all() -> Vec<Function> {
     let part = |name, aliases, help| About::new(name, "url", help).aliases(aliases);
@@ -45,46 +38,7 @@ pub(super) fn all() -> Vec<Function> {
                 let found = url::form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name);
                 args.give_text(&found.ok_or(Fault::Null)?.1)
             }),
-        About::new("URL_ENCODE", "text", "The text with all but letters, digits and `-._~` written as `%XX`.")
-            .aliases(&["URL_ENCODE_PARAM"])
-            .example("URL_ENCODE('a b/c')", r#""a%20b%2Fc""#)
-            .body(|args| {
-                let text = args.text(0)?;
-                args.make_text(text.len() * 3, || utf8_percent_encode(text, RESERVED).to_string())
-            }),
-        About::new("URL_DECODE", "text", "The text with each `%XX` read. A `+` stays.")
-            .example("URL_DECODE('a%20b')", r#""a b""#)
-            .body(|args| give_bytes(args, percent_decode_str(args.text(0)?).collect())),
-        About::new("TO_BASE64", "text", "The text's bytes in Base64.")
-            .aliases(&["BASE64"])
-            .example("TO_BASE64('hi')", r#""aGk=""#)
-            .body(|args| args.give_text(&STANDARD.encode(args.text(0)?))),
-        About::new("FROM_BASE64", "text", "The text that Base64 stands for, in either alphabet, padded or not.")
-            .example("FROM_BASE64('aGk=')", r#""hi""#)
-            .body(|args| {
-                let standard = args.text(0)?.trim_end_matches('=').replace('-', "+").replace('_', "/");
-                give_bytes(args, STANDARD_NO_PAD.decode(standard).map_err(|_| Fault::Expected("Base64", args.any(0)))?)
-            }),
-        About::new("HEX", "value", "An integer, or a text's bytes, in hexadecimal.")
-            .aliases(&["TO_HEX"])
-            .example("HEX(255)", r#""FF""#)
-            .body(|args| match args.any(0) {
-                Value::Text(text) => args.make_text(text.len() * 2, || {
-                    text.bytes().fold(String::new(), |mut hex, byte| {
-                        _ = write!(hex, "{byte:02X}");
-                        hex
-                    })
-                }),
-                value => match value.number().and_then(|number| number.to_exact_integer()) {
-                    Some(wide @ 0..) => args.give_text(&format!("{wide:X}")),
-                    _ => args.give_text(&format!("{:X}", args.integer(0)?)),
-                },
-            }),
     ]
-}
-
-fn give_bytes<'a>(args: Args<'_, 'a>, bytes: Vec<u8>) -> Outcome<'a> {
-    args.give_text(&String::from_utf8(bytes).map_err(|_| Fault::Expected("an encoding of UTF-8 text", args.any(0)))?)
 }
 
 /// A URL, or a reference such as `/a?b`, cut as RFC 3986 cuts it. A browser's parser would rewrite the parts, and

@@ -35,14 +35,12 @@ const BUILT_IN: &[(&str, &str, RangeInclusive<usize>)] = &[
 
 /// Functions of other dialects whose names are nothing like ours.
 const FOREIGN: &[(&[&str], &str)] = &[
-    (&["UNNEST", "FLATTEN"], "write EXPLODE(list) AS name"),
+    (&["UNNEST"], "write EXPLODE(list) AS name"),
     (&["NVL", "ISNULL"], "write COALESCE(value, fallback), or value IS NULL"),
     (&["IIF", "IFF"], "write IF(condition, then, else)"),
-    (&["COUNTIF", "COUNT_IF"], "write COUNT(*) FILTER (WHERE condition)"),
     (&["QUANTILE_CONT", "QUANTILE_DISC", "APPROX_QUANTILE", "APPROX_PERCENTILE"], "write PERCENTILE(value, 0.5)"),
-    (&["JSON_EXTRACT", "JSON_VALUE", "EXTRACTJSONFIELD"], "write field.key, or PARSE_JSON(text).key"),
-    (&["DATE_ADD", "DATEADD", "DATE_SUB"], "write time + INTERVAL 1 DAY"),
-    (&["DATE"], "write CAST(time AS DATE)"),
+    (&["JSON_VALUE"], "write field.key, or PARSE_JSON(text).key"),
+    (&["DATE_ADD", "DATEADD"], "write time + INTERVAL 1 DAY"),
 ];
 
 impl<'b> Level<'_, 'b> {

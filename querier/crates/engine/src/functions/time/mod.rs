@@ -80,11 +80,11 @@ fn making() -> Vec<Function> {
             Ok(Value::Int(micros.div_euclid(SECOND)))
         })
         .volatile(),
-        About::new("EPOCH_MS", "value", "A time's epoch milliseconds; of a number, the time with that many.")
+        About::new("EPOCH_MS", "value", "A time's nearest epoch millisecond; of a number, the time with that many.")
             .example("EPOCH_MS('1970-01-01T00:00:02Z')", "2000")
             .body(|args| match args.any(0).number().filter(|_| !matches!(args.any(0), Value::Time(_))) {
                 Some(millis) => time::from_epoch(millis, 1_000_000).map(Value::Time).ok_or(OUT_OF_RANGE),
-                None => Ok(Value::Int(args.time(0)?.div_euclid(1000))),
+                None => args.time(0).map(|micros| Value::Int((micros + 500 * micros.signum()) / 1000)),
             }),
         About::new("EPOCH_US", "time", "The time's epoch microseconds.")
             .example("EPOCH_US('1970-01-01T00:00:02Z')", "2000000")
