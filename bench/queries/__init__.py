@@ -1,0 +1,1 @@
+"""Benchmarks of querier's queries, each beside a peer and with its answer checked. `bench/run` starts them."""
