@@ -2,7 +2,6 @@
 
 mod broker;
 
-use std::process::Command;
 use std::sync::Arc;
 
 use pubsub_core::conformance::{Harness, suite};
@@ -89,7 +88,5 @@ impl Harness for Broker {
 }
 
 async fn script(action: &str) -> Result<()> {
-    let mut script = Command::new(broker::root().join("scripts/brokers"));
-    script.args([action, "pulsar"]);
-    broker::run(script).await.map(drop).map_err(Error::other)
+    broker::run(broker::script(action, broker::port())).await.map(drop).map_err(Error::other)
 }

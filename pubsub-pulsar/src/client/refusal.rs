@@ -10,8 +10,8 @@ use super::Address;
 /// A broker's reason for not doing as it was asked.
 #[derive(Debug)]
 pub(crate) struct Refusal {
-    pub code: ServerError,
-    pub message: String,
+    code: ServerError,
+    message: String,
 }
 
 impl Refusal {

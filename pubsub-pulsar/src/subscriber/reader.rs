@@ -134,7 +134,11 @@ impl Reader {
                     Notice::Receipt(..) => {}
                 },
                 () = self.lane.drained.notified() => {}
-                bounds = &mut end_check => self.note_bounds(bounds),
+                bounds = &mut end_check => {
+                    if let Err(error) = async { self.note_bounds(bounds?).await }.await {
+                        self.shared.inbox.report(error);
+                    }
+                }
             }
         };
         self.lane.set_link(Err(lost.clone()));
@@ -166,11 +170,10 @@ impl Reader {
             }
         } else if span.end() <= self.next {
             return Ok(());
-        } else if self.was_held_back && ids::ledger(span.start) > ids::ledger(self.next) {
-            let (client, partition) = (&self.shared.client, &self.lane.partition);
-            let gap = client.persist(|| start::find_gap(client, partition, self.next)).await?;
+        } else if ids::ledger(span.start) > ids::ledger(self.next) {
             // Retention may since have gone further than this entry, which is nonetheless here.
-            self.note_gap(gap.map(|(from, _)| (from, span.start)));
+            let gap = self.find_gap().await?.map(|(from, _)| (from, span.start));
+            self.note_gap(gap);
         }
         self.shared.inbox.add_entry(entry, self.next, self.lane.load(bytes));
         (self.next, self.is_active, self.is_caught_up) = (span.end(), true, false);
@@ -183,6 +186,15 @@ impl Reader {
             self.shared.inbox.add_event(&self.lane, Event::TakenAway { partition });
         }
         (self.next, self.is_active, self.is_caught_up) = (ids::origin(partition), false, false);
+    }
+
+    /// A broker moves a broadcast's cursor past what retention removes, and does not say so.
+    async fn find_gap(&self) -> Result<Option<start::Gap>> {
+        if !self.was_held_back || self.shared.membership.is_some() {
+            return Ok(None);
+        }
+        let (client, partition) = (&self.shared.client, &self.lane.partition);
+        client.persist(|| start::find_gap(client, partition, self.next)).await
     }
 
     fn note_gap(&mut self, gap: Option<start::Gap>) {
@@ -205,15 +217,18 @@ impl Reader {
         }
     }
 
-    fn note_bounds(&mut self, bounds: Result<Bounds>) {
-        match bounds {
-            Ok(Bounds { end, acknowledged }) if self.is_active && end <= self.next.max(acknowledged) => {
-                (self.is_caught_up, self.was_held_back) = (true, false);
-                self.shared.inbox.add_event(&self.lane, Event::CaughtUp { partition: self.lane.partition.index });
-            }
-            Ok(_) => {}
-            Err(error) => self.shared.inbox.report(error),
+    async fn note_bounds(&mut self, Bounds { end, acknowledged }: Bounds) -> Result<()> {
+        if !self.is_active || end > self.next.max(acknowledged) {
+            return Ok(());
         }
+        // The end may have come to the reader, by retention.
+        if end != self.next {
+            let gap = self.find_gap().await?;
+            self.note_gap(gap);
+        }
+        (self.is_caught_up, self.was_held_back) = (true, false);
+        self.shared.inbox.add_event(&self.lane, Event::CaughtUp { partition: self.lane.partition.index });
+        Ok(())
     }
 }
 

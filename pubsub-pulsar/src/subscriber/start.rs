@@ -2,12 +2,11 @@
 
 use std::time::SystemTime;
 
-use pubsub_core::{Position, Result, Start};
-use pulsar::proto::ServerError;
+use pubsub_core::{Error, Position, Result, Start};
 use pulsar::proto::command_ack::AckType;
 
 use crate::client::{Client, Consumer, Notice, Partition, Refusal, Subscription};
-use crate::wire::ids;
+use crate::wire::{Span, ids};
 
 /// Where reading had got to, and where it goes on.
 pub(super) type Gap = (Position, Position);
@@ -59,6 +58,10 @@ pub(super) async fn found_group(
     if matches!(start, Start::Earliest | Start::Latest) {
         return Ok(None);
     }
+    // A broker deletes the cursor that `group_exists` leaves a moment later, by name. If two clients asked at once,
+    // one deletion could hit the new group. So they take turns, by an exclusive subscription that goes when dropped.
+    let turn = Subscription::Passing { name: &format!("{group}:founding"), from: None };
+    let _turn = client.persist(|| Consumer::open(client, partition, turn)).await?;
     let mut gap = None;
     // Asking again at the end also shows that the cursor is the group's own, and not one left by the first asking.
     for _ in 0..3 {
@@ -69,7 +72,7 @@ pub(super) async fn found_group(
         gap = client.persist(|| find_gap(client, partition, position)).await?;
         client.persist(|| create_group(client, partition, group, position)).await?;
     }
-    Err(pubsub_core::Error::other(format!("Pulsar did not keep the new group {group:?} on {partition}")))
+    Err(Error::other(format!("Pulsar did not keep the new group {group:?} on {partition}")))
 }
 
 /// The binary protocol has no such question, but a broker refuses a passing consumer the name of a group.
@@ -86,13 +89,7 @@ async fn group_exists(client: &Client, partition: &Partition, group: &str) -> Re
 
 /// Creates the group at the oldest message and moves it forward, so a crash half way repeats and never skips.
 async fn create_group(client: &Client, partition: &Partition, group: &str, position: Position) -> Result<()> {
-    let (founder, mut notices) = match Consumer::open(client, partition, Subscription::Founder { group }).await {
-        // Another member has got there first.
-        Err(error) if Refusal::behind(&error).is_some_and(|refusal| refusal.code == ServerError::ConsumerBusy) => {
-            return Ok(());
-        }
-        opened => opened?,
-    };
+    let (founder, _) = Consumer::open(client, partition, Subscription::Founder { group }).await?;
     let bounds = founder.bounds().await?;
     let position = position.min(bounds.end);
     let [ledger, entry, index] = position.parts();
@@ -100,20 +97,25 @@ async fn create_group(client: &Client, partition: &Partition, group: &str, posit
     if start_of_entry > bounds.acknowledged {
         founder.acknowledge(AckType::Cumulative, vec![ids::entry_before(position)]).await?;
     }
-    if index > 0 && start_of_entry >= bounds.acknowledged {
-        // To acknowledge a part of an entry takes its size.
-        founder.permit(1);
-        let span = loop {
-            match notices.next().await {
-                Notice::Entry(entry) => break entry.span(partition.index),
-                Notice::Lost(error) => return Err(error),
-                Notice::Active(_) | Notice::Receipt(..) => {}
-            }
-        };
-        if let Some(ack) = span.ack_before(position) {
-            founder.acknowledge(AckType::Individual, vec![ack]).await?;
-        }
+    if index > 0
+        && start_of_entry >= bounds.acknowledged
+        && let Some(ack) = span_at(client, partition, position).await?.ack_before(position)
+    {
+        founder.acknowledge(AckType::Individual, vec![ack]).await?;
     }
     founder.close().await;
     Ok(())
+}
+
+/// The span of the first entry from the one that holds `position` on. There must be one.
+async fn span_at(client: &Client, partition: &Partition, position: Position) -> Result<Span> {
+    let (visitor, mut notices) = Consumer::visit(client, partition, Some(position)).await?;
+    visitor.permit(1);
+    loop {
+        match notices.next().await {
+            Notice::Entry(entry) => return Ok(entry.span(partition.index)),
+            Notice::Lost(error) => return Err(error),
+            Notice::Active(_) | Notice::Receipt(..) => {}
+        }
+    }
 }

@@ -27,6 +27,13 @@ pub(crate) async fn new_namespace(policies: &str) -> Result<String> {
     Ok(namespace)
 }
 
+/// The command that has `scripts/brokers` act on the Pulsar at `port`.
+pub(crate) fn script(action: &str, port: u16) -> Command {
+    let mut script = Command::new(root().join("scripts/brokers"));
+    script.args([action, "pulsar"]).env("BROKER_PORT", port.to_string());
+    script
+}
+
 /// Panics, saying what to do, if the broker is not running.
 pub(crate) fn require() {
     let is_running = std::net::TcpStream::connect(("127.0.0.1", port())).is_ok();

@@ -8,28 +8,36 @@ import java.util.concurrent.TimeUnit;
 import org.apache.pulsar.client.api.*;
 import org.apache.pulsar.client.api.transaction.Transaction;
 
-/** Pulsar's own client, for other_clients.rs. Its arguments: a URL, a topic prefix, and a count of our messages. */
+/** Pulsar's own client, for other_clients.rs: {@code URL transactions PREFIX}, or {@code URL exchange PREFIX COUNT}. */
 public class Peer {
     static PulsarClient client;
     static String prefix;
 
     public static void main(String[] arguments) throws Exception {
-        prefix = arguments[1];
+        boolean transactions = arguments[1].equals("transactions");
+        prefix = arguments[2];
         client = PulsarClient.builder().serviceUrl(arguments[0]).dnsLookupBind("127.0.0.1", 0)
-                .operationTimeout(90, TimeUnit.SECONDS).enableTransaction(true).build();
+                .operationTimeout(90, TimeUnit.SECONDS).enableTransaction(transactions).build();
         try {
-            printOurs(Integer.parseInt(arguments[2]));
-            for (CompressionType codec : CompressionType.values()) {
-                writeVariety(producer("single-" + codec).compressionType(codec).enableBatching(false));
-                writeVariety(producer("batched-" + codec).compressionType(codec));
+            if (transactions) {
+                writeTransactions();
+            } else {
+                exchange(Integer.parseInt(arguments[3]));
             }
-            writeKeys();
-            writeChunks();
-            writeEncrypted();
-            writeTransactions();
         } finally {
             client.close();
         }
+    }
+
+    static void exchange(int countOfOurs) throws Exception {
+        printOurs(countOfOurs);
+        for (CompressionType codec : CompressionType.values()) {
+            writeVariety(producer("single-" + codec).compressionType(codec).enableBatching(false));
+            writeVariety(producer("batched-" + codec).compressionType(codec));
+        }
+        writeKeys();
+        writeChunks();
+        writeEncrypted();
     }
 
     static ProducerBuilder<byte[]> producer(String topic) {

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use pubsub_core::{ErrorKind, Event, PubSub, Start, SubscribeOptions};
+use pubsub_core::{Delivery, ErrorKind, Event, PubSub, PubSubMessage, Start, SubscribeOptions};
 use pubsub_pulsar::PulsarBuilder;
 use pulsar::{Consumer, SubType};
 
@@ -32,25 +32,24 @@ async fn a_commit_takes_its_own_part_of_a_batch_and_no_more() -> Result<()> {
 #[tokio::test]
 async fn a_member_at_its_bound_hears_that_a_partition_went_and_its_late_commit_skips_nothing() -> Result<()> {
     let pulsar = Sandbox::new().await?.connect(&broker::partitions(2)).await?;
-    publish(&pulsar, numbered(0..10).into_iter().map(|message| message.with_partition(1)).collect()).await?;
-    let mut first = pulsar.subscriber(TOPIC, readers().max_unsettled(1)).await?;
-    let held = next(&mut first).await?;
+    publish(&pulsar, (0..2).map(|partition| PubSubMessage::default().with_partition(partition)).collect()).await?;
+    let mut first = pulsar.subscriber(TOPIC, readers().max_unsettled(2)).await?;
+    let held = [next(&mut first).await?, next(&mut first).await?];
 
-    // The broker deals out partitions by members' names, so which one the newcomer gets is not fixed.
     let mut second = pulsar.subscriber(TOPIC, readers()).await?;
     let taken = loop {
         let batch = next_batch(&mut first).await?;
-        assert!(batch.is_empty());
-        let taken = batch.events().iter().find(|event| matches!(event, Event::TakenAway { .. })).copied();
-        if let Some(taken) = taken {
-            break taken;
+        if let Some(&Event::TakenAway { partition }) =
+            batch.events().iter().find(|event| matches!(event, Event::TakenAway { .. }))
+        {
+            break partition;
         }
     };
-    held.commit().await?;
+    try_join_all(held.map(Delivery::commit)).await?;
     first.close().await?;
-    let first_left = if taken == (Event::TakenAway { partition: 1 }) { 0 } else { 1 };
-    let count = 10 - first_left as usize;
-    assert_eq!(numbers(&take(&mut second, count).await?), Vec::from_iter(first_left..10));
+    second.close().await?;
+    let left = catch_up(&mut pulsar.subscriber(TOPIC, readers()).await?, 2).await?;
+    assert_eq!(Vec::from_iter(left.iter().filter_map(|record| record.position).map(|at| at.partition())), [taken]);
     Ok(())
 }
 

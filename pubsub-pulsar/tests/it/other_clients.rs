@@ -25,20 +25,25 @@ async fn java_reads_what_we_write_and_we_read_what_it_writes() -> Result<()> {
     publish(&pulsar, ours.clone()).await?;
     publish(&sandbox.connect("batching=false").await?, ours).await?;
 
-    let mut java = Command::new("java");
-    java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", "-cp"])
-        .arg(broker::root().join(".tools/pulsar/*"))
-        .arg(broker::root().join("pubsub-pulsar/tests/it/Peer.java"))
-        .args([format!("pulsar://127.0.0.1:{}", broker::port()), sandbox.full_name(""), "6".to_owned()]);
-    let printed = broker::run(java).await?;
+    let printed = java(broker::port(), &["exchange", &sandbox.full_name(""), "6"]).await?;
     let read: Vec<_> = printed.lines().filter_map(|line| line.strip_prefix("read ")).collect();
     assert_eq!(read, ["6b 6869 {pubsub-id=m1, pubsub-version=1, tenant=acme}", "ff00 null {}", "null  {}"].repeat(2));
 
     every_codec_reads_right(&pulsar).await?;
     keys_land_where_java_put_them(&pulsar).await?;
     chunks_are_joined_and_acknowledged_together(&pulsar).await?;
-    an_unreadable_entry_is_an_error_that_stalls_nothing_and_its_group_keeps_it(&pulsar).await?;
-    aborted_transactions_are_skipped_and_reading_still_ends(&pulsar).await
+    an_unreadable_entry_is_an_error_that_stalls_nothing_and_its_group_keeps_it(&pulsar).await
+}
+
+/// Runs `Peer.java`, and gives what it printed.
+async fn java(port: u16, arguments: &[&str]) -> Result<String> {
+    let mut java = Command::new("java");
+    java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", "-cp"])
+        .arg(broker::root().join(".tools/pulsar/*"))
+        .arg(broker::root().join("pubsub-pulsar/tests/it/Peer.java"))
+        .arg(format!("pulsar://127.0.0.1:{port}"))
+        .args(arguments);
+    broker::run(java).await
 }
 
 async fn read_all(pulsar: &PulsarPubSub, topic: &str, options: SubscribeOptions) -> Result<Vec<Record>> {
@@ -89,7 +94,30 @@ async fn chunks_are_joined_and_acknowledged_together(pulsar: &PulsarPubSub) -> R
     Ok(())
 }
 
-async fn aborted_transactions_are_skipped_and_reading_still_ends(pulsar: &PulsarPubSub) -> Result<()> {
+/// A second broker, which has transactions, and stops when this is dropped.
+struct TransactionalBroker(u16);
+
+impl TransactionalBroker {
+    async fn start() -> Result<Self> {
+        let this = Self(broker::port() + 10);
+        broker::run(broker::script("stop", this.0)).await?;
+        let mut start = broker::script("start", this.0);
+        start.env("PULSAR_TRANSACTIONS", "true");
+        broker::run(start).await.map(|_| this)
+    }
+}
+
+impl Drop for TransactionalBroker {
+    fn drop(&mut self) {
+        let _ = broker::script("stop", self.0).output();
+    }
+}
+
+#[tokio::test]
+async fn aborted_transactions_are_skipped_and_reading_still_ends() -> Result<()> {
+    let broker = TransactionalBroker::start().await?;
+    java(broker.0, &["transactions", ""]).await?;
+    let pulsar = &PulsarPubSub::from_url(&format!("pulsar://127.0.0.1:{}?timeout=60s", broker.0)).await?;
     for options in [SubscribeOptions::broadcast(), SubscribeOptions::group("readers")] {
         assert_eq!(
             messages(pulsar, "transactions", options.clone()).await?,

@@ -106,27 +106,28 @@ async fn prefetching_is_bounded_in_bytes_and_a_full_subscriber_still_commits_and
 }
 
 #[tokio::test]
-async fn a_slow_broadcast_hears_of_what_retention_took() -> Result<()> {
-    let sandbox = Sandbox::new().await?;
-    let pulsar = sandbox.connect("").await?;
-    publish(&pulsar, large(30)).await?;
-    sandbox.admin("PUT", "/unload", "").await?;
-    let mut subscriber = pulsar.subscriber(TOPIC, look(Start::Earliest).max_unsettled_bytes(1)).await?;
-    let first = next(&mut subscriber).await?;
-    sandbox.admin("DELETE", "/truncate", "").await?;
-    publish(&pulsar, numbered(99..100)).await?;
-    first.commit().await?;
-
-    let mut has_gap = false;
-    loop {
-        let batch = next_batch(&mut subscriber).await?;
-        if numbers(batch.records()).contains(&99) {
-            assert!(has_gap);
-            return Ok(());
+async fn a_slow_broadcast_hears_of_what_retention_took_before_it_goes_on_or_catches_up() -> Result<()> {
+    for later in [0, 1] {
+        let sandbox = Sandbox::new().await?;
+        let pulsar = sandbox.connect("").await?;
+        publish(&pulsar, large(30)).await?;
+        sandbox.admin("PUT", "/unload", "").await?;
+        let mut subscriber = pulsar.subscriber(TOPIC, look(Start::Earliest).max_unsettled_bytes(1)).await?;
+        let first = next(&mut subscriber).await?;
+        sandbox.admin("DELETE", "/truncate", "").await?;
+        publish(&pulsar, numbered(99..99 + later)).await?;
+        first.commit().await?;
+        loop {
+            let batch = next_batch(&mut subscriber).await?;
+            assert!(!numbers(batch.records()).contains(&99));
+            if let Some(event) = batch.events().first() {
+                assert!(matches!(event, Event::Gap { .. }), "{event:?}");
+                break;
+            }
+            batch.commit().await?;
         }
-        has_gap |= batch.events().iter().any(|event| matches!(event, Event::Gap { .. }));
-        batch.commit().await?;
     }
+    Ok(())
 }
 
 #[tokio::test]
