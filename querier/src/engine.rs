@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::time::SystemTime;
 
-use querier_engine::{Plan, Roster, StreamName, Worker};
+use querier_engine::{Plan, Roster, StreamName, Worker, host};
 use querier_record::Block;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,7 +14,8 @@ use crate::{Clip, Error, Mode, Querier, Query, Result, Settings, client, wire};
 /// Runs any number of queries on the caller's thread, over one read of the records. It needs no async runtime.
 ///
 /// [`push`](Self::push) feeds every query that reads one stream, whatever it calls that stream.
-/// [`push_to`](Self::push_to) feeds the queries that name a stream, and is the way to feed a join.
+/// [`push_to`](Self::push_to) feeds the queries that name a stream, and is the way to feed a join. An engine opens
+/// no file or URL: one that a query has in quotes is a name like any other.
 pub struct Engine {
     settings: Settings,
     queriers: HashMap<QueryId, Querier>,
@@ -65,13 +66,9 @@ impl Engine {
     pub fn add(&mut self, sql: &str) -> Result<QueryId> {
         let query = Query::parse(sql, &self.settings)?;
         let (plan, id) = (Plan::of(&query), QueryId(self.added + 1));
-        if let Some(source) = plan.streams().position(|stream| matches!(stream, StreamName::Location(_))) {
-            return Err(plan
-                .mistake_at(source, "an Engine reads no files".into(), "push the records to it".into())
-                .into());
-        }
+        plan.check()?;
         for (source, stream) in plan.streams().enumerate() {
-            let name = if let StreamName::Named(name) = stream { Some(name.clone()) } else { None };
+            let name = name_of(stream).map(str::to_owned);
             let also_unnamed = (name.is_some() && plan.streams().count() == 1).then_some(None);
             for name in [name].into_iter().chain(also_unnamed) {
                 let readers = self.streams.entry(name).or_insert_with(|| Readers::new(&self.settings));
@@ -109,6 +106,16 @@ impl Engine {
     pub fn end(&mut self) {
         let now = self.now();
         self.queriers.values_mut().for_each(|querier| querier.end(now));
+    }
+
+    /// Says that a named stream has ended. A lookup is joined to once it has.
+    pub fn end_stream(&mut self, stream: &str) {
+        let now = self.now();
+        for (id, source) in
+            self.streams.get(&Some(stream.to_owned())).into_iter().flat_map(|readers| readers.roster.handles())
+        {
+            self.queriers.get_mut(id).into_iter().for_each(|querier| host::end_source(querier, *source, now));
+        }
     }
 
     /// Ends one query early. Its result so far can still be taken.
@@ -165,6 +172,13 @@ impl Engine {
                 }
             }
         })?)
+    }
+}
+
+pub(crate) fn name_of(stream: &StreamName) -> Option<&str> {
+    match stream {
+        StreamName::Named(name) | StreamName::Location(name) => Some(name),
+        StreamName::Default => None,
     }
 }
 

@@ -27,6 +27,7 @@ mod cli;
 mod client;
 mod engine;
 mod error;
+mod join;
 mod wire;
 
 pub use backend::{Backend, BackendBuilder, BadRecord, Stream, Tally};
@@ -35,9 +36,10 @@ pub use cli::main;
 pub use client::{Client, ClientBuilder, RunningQuery};
 pub use engine::{Engine, QueryId};
 pub use error::{Error, Result};
+pub use join::{Join, Length};
 pub use querier_engine::{
-    Clip, Error as QueryError, Estimate, FunctionHelp, Meta, Mode, Querier, Query, RateLimit, ScalarFunction, Settings,
-    Signal, SqlError, Window,
+    Clip, Error as QueryError, Estimate, Extent, FunctionHelp, Meta, Mode, Querier, Query, RateLimit, ScalarFunction,
+    Settings, Signal, SqlError, StreamSettings, Window,
 };
 pub use wire::SqlSerDe;
 

@@ -2,13 +2,16 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::{fmt, io};
 
 use parking_lot::Mutex;
-use querier_engine::Origin;
+use querier_engine::{Origin, Progress};
 use querier_io::FileRange;
-use querier_record::Block;
+use querier_record::{Arena, Block, Value};
+use querier_sql::Pseudo;
 
+use super::pace::TICK;
 use crate::{Error, Result};
 
 /// Records on their way to a thread, which turns them into a block.
@@ -21,9 +24,22 @@ pub(super) trait Load: Any + Send {
         None
     }
 
-    /// What came with the records.
-    fn origin(&self) -> &dyn Origin {
-        &()
+    /// A pseudo-column's value for a line of the block, from 0.
+    fn pseudo<'a>(&'a self, _column: Pseudo, _line: usize, _arena: &'a Arena) -> Value<'a> {
+        Value::Null
+    }
+}
+
+/// A load, with the feed that it came from.
+pub(super) struct Fed<'f>(pub(super) &'f Feed, pub(super) &'f dyn Load);
+
+impl Origin for Fed<'_> {
+    fn partition(&self) -> Option<u32> {
+        Some(self.0.partition)
+    }
+
+    fn pseudo<'a>(&'a self, column: Pseudo, line: usize, arena: &'a Arena) -> Value<'a> {
+        self.1.pseudo(column, line, arena)
     }
 }
 
@@ -57,27 +73,39 @@ impl Load for Lines {
     }
 }
 
-/// A file, a pipe or a caller, with what has been counted of it so far.
+/// One partition of a stream, such as a file, a pipe or a caller, with what has been counted of it so far.
 pub(super) struct Feed {
     pub(super) name: String,
-    pub(super) progress: Mutex<Progress>,
+    /// Its number in its stream.
+    pub(super) partition: u32,
+    /// Whether it waits for records to come, and has no backlog. Only then can it be quiet.
+    pub(super) is_caught_up: AtomicBool,
+    /// How many ticks it has been caught up for since its last records.
+    pub(super) quiet_ticks: AtomicU32,
+    pub(super) counts: Mutex<Counts>,
 }
 
 #[derive(Default)]
-pub(super) struct Progress {
+pub(super) struct Counts {
     pub(super) lines: u64,
     pub(super) tally: Tally,
     pub(super) error: Option<io::Error>,
 }
 
 impl Feed {
-    pub(super) fn new(name: &str) -> Arc<Self> {
-        Arc::new(Self { name: name.to_owned(), progress: Mutex::default() })
+    pub(super) fn new(name: &str, partition: u32) -> Arc<Self> {
+        let (is_caught_up, quiet_ticks, counts) = Default::default();
+        Arc::new(Self { name: name.to_owned(), partition, is_caught_up, quiet_ticks, counts })
+    }
+
+    pub(super) fn progress(&self) -> (u32, Progress) {
+        let quiet = TICK * self.quiet_ticks.load(Relaxed);
+        (self.partition, if quiet.is_zero() { Progress::Busy } else { Progress::Quiet(quiet) })
     }
 
     pub(super) fn tally(&self) -> Result<Tally> {
-        let mut progress = self.progress.lock();
-        progress.error.take().map_or(Ok(progress.tally), |cause| Err(Error::Read { input: self.name.clone(), cause }))
+        let mut counts = self.counts.lock();
+        counts.error.take().map_or(Ok(counts.tally), |cause| Err(Error::Read { input: self.name.clone(), cause }))
     }
 }
 
@@ -91,7 +119,7 @@ pub struct Tally {
     pub bad: u64,
 }
 
-/// A line that is no record. It displays as its place and the reason.
+/// A line that is no record, or a record that did not count. It displays as its place and the reason.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BadRecord<'a> {
@@ -101,6 +129,8 @@ pub struct BadRecord<'a> {
     pub reason: String,
     /// The line; of one that is too long, the start.
     pub bytes: &'a [u8],
+    /// Whether it is a record after all, which some query found late or without a time.
+    pub is_valid: bool,
 }
 
 impl fmt::Display for BadRecord<'_> {

@@ -63,7 +63,10 @@ impl Started {
         let find =
             |(source, name)| find(shared, name).map_err(|(message, help)| plan.mistake_at(source, message, help));
         let streams = plan.streams().enumerate().map(find).collect::<Result<Vec<_>, _>>()?;
-        let query = Arc::new(Running::new(Querier::new(id, &parsed, Mode::All, shared.context.now())));
+        plan.check()?;
+        let querier = Querier::new(id, &parsed, Mode::All, shared.context.now());
+        let query =
+            Arc::new(Running::new(querier, streams.iter().map(|stream| Arc::downgrade(&stream.intake)).collect()));
         for (source, stream) in streams.iter().enumerate() {
             stream.attach(&parsed, Reader { query: Arc::clone(&query), source });
         }

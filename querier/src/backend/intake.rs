@@ -9,12 +9,13 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use querier_engine::{Roster, Worker};
+use querier_engine::{Plan, Progress, Roster, Worker};
 use tokio::sync::Semaphore;
 
 use super::Context;
 use super::feed::{Feed, Load};
 use super::job::{Job, Turns, Waiting, Work};
+use super::pace::report_quiet;
 use super::running::Reader;
 use crate::{Error, Query, Result};
 
@@ -39,10 +40,22 @@ pub(super) struct Intake {
     /// Held while the roster is indexed.
     indexing: Mutex<()>,
     is_stale: AtomicBool,
+    /// Whether one of its feeds waits for another stream.
+    pub(super) is_waiting: AtomicBool,
     runtime: tokio::runtime::Handle,
 }
 
+/// A feed that is a partition of its stream, and holds windows open, until this is dropped.
+pub(crate) struct OpenFeed {
+    pub(super) feed: Arc<Feed>,
+    intake: Weak<Intake>,
+}
+
 struct Order {
+    feeds: Vec<Arc<Feed>>,
+    feeds_opened: u32,
+    /// The queries that are told how the feeds stand. While there are any, a task ticks.
+    timed: Vec<Reader>,
     tickets: u64,
     roster: Arc<Roster<Reader>>,
     /// How long the roster last took to index.
@@ -62,6 +75,9 @@ impl Intake {
         Arc::new(Self {
             context: Arc::clone(context),
             order: Mutex::new(Order {
+                feeds: Vec::new(),
+                feeds_opened: 0,
+                timed: Vec::new(),
                 tickets: 0,
                 roster,
                 indexed_in: Duration::ZERO,
@@ -75,12 +91,41 @@ impl Intake {
             queries: AtomicUsize::new(0),
             indexing: Mutex::default(),
             is_stale: AtomicBool::new(false),
+            is_waiting: AtomicBool::new(false),
             runtime: tokio::runtime::Handle::current(),
         })
     }
 
     pub(super) fn block_size(&self) -> usize {
         (self.queries.load(Relaxed) * BLOCK_PER_QUERY).clamp(SMALLEST_BLOCK, LARGEST_BLOCK)
+    }
+
+    pub(super) fn open_feed(self: &Arc<Self>, name: &str) -> OpenFeed {
+        let mut order = self.order.lock();
+        let feed = Feed::new(name, order.feeds_opened);
+        order.feeds_opened = order.feeds_opened.wrapping_add(1);
+        order.feeds.push(Arc::clone(&feed));
+        self.report(&mut order, vec![feed.progress()]);
+        OpenFeed { feed, intake: Arc::downgrade(self) }
+    }
+
+    /// Counts one more tick for each feed that is quiet, and says whether any query still wants to know.
+    pub(super) fn tick(self: &Arc<Self>) -> bool {
+        let mut order = self.order.lock();
+        order.timed.retain(|reader| reader.query.is_running());
+        // With no room, a feed may have records that wait for some.
+        if self.room.available_permits() > 0 {
+            for feed in order.feeds.iter().filter(|feed| feed.is_caught_up.load(Relaxed)) {
+                feed.quiet_ticks.fetch_add(1, Relaxed);
+            }
+            let changes = order.feeds.iter().map(|feed| feed.progress()).collect();
+            self.report(&mut order, changes);
+        }
+        !order.timed.is_empty()
+    }
+
+    pub(super) fn timed_readers(&self) -> Vec<Reader> {
+        self.order.lock().timed.clone()
     }
 
     /// Adds records to the load that is waiting, or else to a new one.
@@ -95,6 +140,7 @@ impl Intake {
             && let Some(load) = (load as &mut dyn Any).downcast_mut()
         {
             add(load);
+            feed.quiet_ticks.store(0, Relaxed);
             return Ok(());
         }
         let mut load = L::default();
@@ -112,6 +158,7 @@ impl Intake {
         let load: Waiting = Arc::new(Mutex::new(Some(Box::new(load))));
         self.queue(&mut order, Work::Records { feed: Arc::clone(feed), load: Arc::clone(&load), _permit: permit });
         order.open = Some((Arc::clone(feed), load));
+        feed.quiet_ticks.store(0, Relaxed);
         Ok(())
     }
 
@@ -144,6 +191,14 @@ impl Intake {
             return self.queue(&mut order, Work::End { readers: vec![reader], failure });
         }
         Arc::make_mut(&mut order.roster).add(query, [(reader.source, reader.clone())]);
+        if !Plan::of(query).is_plain() {
+            if order.timed.is_empty() {
+                self.runtime.spawn(report_quiet(Arc::downgrade(self)));
+            }
+            order.timed.push(reader.clone());
+            let changes = order.feeds.iter().map(|feed| feed.progress()).collect();
+            self.queue(&mut order, Work::Progress { readers: vec![reader.clone()], changes });
+        }
         order.newcomers.push(reader);
         order.open = None;
         drop(order);
@@ -171,11 +226,27 @@ impl Intake {
         order.newcomers.retain(|reader| reader.query.is_running());
     }
 
+    fn report(self: &Arc<Self>, order: &mut Order, changes: Vec<(u32, Progress)>) {
+        if !order.timed.is_empty() {
+            self.queue(order, Work::Progress { readers: order.timed.clone(), changes });
+        }
+    }
+
     fn queue(self: &Arc<Self>, order: &mut Order, work: Work) {
         let (ticket, roster, newcomers) =
             (order.tickets, Arc::clone(&order.roster), std::mem::take(&mut order.newcomers));
         (order.tickets, order.open) = (ticket + 1, None);
         self.context.pool.queue(Job { intake: Arc::clone(self), ticket, roster, newcomers, work });
+    }
+}
+
+impl Drop for OpenFeed {
+    fn drop(&mut self) {
+        if let Some(intake) = self.intake.upgrade() {
+            let mut order = intake.order.lock();
+            order.feeds.retain(|feed| !Arc::ptr_eq(feed, &self.feed));
+            intake.report(&mut order, vec![(self.feed.partition, Progress::Ended)]);
+        }
     }
 }
 

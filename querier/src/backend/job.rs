@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use querier_engine::{Roster, Scan};
+use querier_engine::{Miss, Prepared, Progress, Querier, Roster, Scan, host};
 use querier_record::Block;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::feed::{BadRecord, Feed, Load};
+use super::feed::{BadRecord, Fed, Feed, Load};
 use super::intake::Intake;
 use super::running::Reader;
 
@@ -31,6 +31,11 @@ pub(super) enum Work {
     },
     /// Tells someone that the jobs before it are done.
     Flush(oneshot::Sender<()>),
+    /// How some partitions stand, for these readers.
+    Progress {
+        readers: Vec<Reader>,
+        changes: Vec<(u32, Progress)>,
+    },
     /// The stream has ended for these readers, or failed.
     End {
         readers: Vec<Reader>,
@@ -40,7 +45,6 @@ pub(super) enum Work {
 
 impl Job {
     pub(super) fn run(mut self, block: &mut Block) {
-        let context = Arc::clone(&self.intake.context);
         match std::mem::replace(&mut self.work, Work::End { readers: Vec::new(), failure: None }) {
             Work::Records { feed, load, _permit } => {
                 let load = load.lock().take();
@@ -50,15 +54,21 @@ impl Job {
                 drop(self.turn());
                 let _ = done.send(());
             }
-            Work::End { readers, failure } => {
-                let _turn = self.turn();
-                for Reader { query, .. } in readers.iter().filter(|reader| reader.query.is_running()) {
-                    match &failure {
-                        Some(reason) => query.feed(&context, context.now(), |querier| querier.fail(reason)),
-                        None => query.end_source(context.now()),
-                    }
-                }
-            }
+            Work::Progress { readers, changes } => self.tell(&readers, |querier, source, now| {
+                host::note(querier, source, &changes, now);
+            }),
+            Work::End { readers, failure } => self.tell(&readers, |querier, source, now| match &failure {
+                Some(reason) => querier.fail(reason),
+                None => host::end_source(querier, source, now),
+            }),
+        }
+    }
+
+    fn tell(&self, readers: &[Reader], news: impl Fn(&mut Querier, usize, SystemTime)) {
+        let (_turn, context) = (self.turn(), &self.intake.context);
+        for Reader { query, source } in readers.iter().filter(|reader| reader.query.is_running()) {
+            let now = context.now();
+            query.feed(context, now, |querier| news(querier, *source, now));
         }
     }
 
@@ -66,51 +76,58 @@ impl Job {
         let context = &self.intake.context;
         block.clear();
         let filled = load.fill(block);
+        let origin = Fed(feed, load);
         let mut worker = self.intake.workers.lock().pop().unwrap_or_default();
         let (now, is_running) = (context.now(), |reader: &Reader| reader.query.is_running());
-        let mut scan = worker.scan(&self.roster, block, load.origin(), now, is_running);
+        let mut scan = worker.scan(&self.roster, block, &origin, now, is_running);
         let stop = scan.batch.bad().first().filter(|_| context.options.strict).cloned();
         if let Some(bad) = &stop {
             // The queries meet the records before the bad one, and none after it.
             drop(scan);
             let feeds = memchr::memchr_iter(b'\n', block.bytes());
             block.truncate(feeds.take(bad.line).last().map_or(0, |feed| feed + 1));
-            scan = worker.scan(&self.roster, block, load.origin(), now, is_running);
+            scan = worker.scan(&self.roster, block, &origin, now, is_running);
         }
 
         let mut turn = self.turn();
-        let mut progress = feed.progress.lock();
-        let first_line = progress.lines + 1;
-        let describe = |bad: &querier_record::BadRecord| {
-            (format!("{}:{}", feed.name, first_line + bad.line as u64), bad.to_string())
-        };
+        let mut counts = feed.counts.lock();
+        let first_line = counts.lines + 1;
+        let place = |line: usize| format!("{}:{}", feed.name, first_line + line as u64);
         if let Err(cause) = filled {
             self.fail(&format!("cannot read {}: {cause}", feed.name), now);
-            progress.error.get_or_insert(cause);
+            counts.error.get_or_insert(cause);
         }
-        for bad in scan.batch.bad() {
-            let (place, reason) = describe(bad);
-            (context.options.on_bad_record)(&BadRecord { place, reason, bytes: &bad.bytes });
+        counts.lines += scan.batch.lines() as u64;
+        counts.tally.records += scan.batch.len() as u64;
+        counts.tally.bad += scan.batch.bad().len() as u64;
+        let batch = scan.batch;
+        let reject = |line, reason, bytes, is_valid| {
+            (context.options.on_bad_record)(&BadRecord { place: place(line), reason, bytes, is_valid })
+        };
+        batch.bad().iter().for_each(|bad| reject(bad.line, bad.to_string(), &bad.bytes, false));
+        let mut missed = self.give(scan, &mut turn.watching, now);
+        missed.sort_by_key(|&(row, _)| row);
+        missed.dedup();
+        missed
+            .into_iter()
+            .for_each(|(row, miss)| reject(batch.line(row), miss.to_string(), batch.record(row).as_bytes(), true));
+        if let Some(bad) = stop {
+            self.fail(&format!("{}: {bad}", place(bad.line)), now);
         }
-        progress.lines += scan.batch.lines() as u64;
-        progress.tally.records += scan.batch.len() as u64;
-        progress.tally.bad += scan.batch.bad().len() as u64;
-        self.give(scan, &mut turn.watching, now);
-        if let Some((place, reason)) = stop.as_ref().map(describe) {
-            self.fail(&format!("{place}: {reason}"), now);
-        }
-        drop((progress, turn));
+        drop((counts, turn));
         self.intake.workers.lock().push(worker);
     }
 
-    fn give(&self, mut scan: Scan<'_, Reader>, watching: &mut Vec<Reader>, now: SystemTime) {
+    /// Gives each query its rows, and returns the records that did not count for some query.
+    fn give(&self, mut scan: Scan<'_, Reader>, watching: &mut Vec<Reader>, now: SystemTime) -> Vec<(usize, Miss)> {
         let context = &self.intake.context;
         watching.retain(|Reader { query, source }| {
             query.is_running() && query.feed(context, now, |querier| scan.show(querier, *source))
         });
-        for (Reader { query, .. }, prepared) in scan.prepared.drain(..) {
-            query.feed(context, now, |querier| prepared.give(querier));
-        }
+        let give = |(reader, prepared): (&Reader, Prepared<'_>)| {
+            reader.query.feed(context, now, |querier| prepared.give(querier))
+        };
+        scan.prepared.drain(..).flat_map(give).collect()
     }
 
     /// Fails the stream at once: its queries meet none of the records that are already queued.
@@ -139,6 +156,7 @@ impl Drop for Job {
         turn.ticket += 1;
         drop(turn);
         self.intake.turns.passed.notify_all();
+        self.intake.context.progressed.notify_waiters();
     }
 }
 

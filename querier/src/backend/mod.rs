@@ -8,6 +8,7 @@ mod feed;
 mod handler;
 mod intake;
 mod job;
+mod pace;
 mod pool;
 mod running;
 mod stream;
@@ -23,6 +24,8 @@ use pubsub_connect::{Bus, Raw, Server, Service};
 use querier_engine::StreamName;
 
 pub use feed::{BadRecord, Tally};
+#[cfg(feature = "cli")]
+pub(crate) use intake::OpenFeed;
 use pool::Pool;
 pub use stream::Stream;
 
@@ -62,6 +65,8 @@ struct Options {
 struct Context {
     options: Options,
     pool: Pool,
+    /// Wakes the feeds that wait for another stream, after each job.
+    progressed: tokio::sync::Notify,
     /// The system's time at one instant. The backend's time follows the instant, and so never jumps.
     epoch: (SystemTime, Instant),
 }
@@ -102,6 +107,11 @@ impl Backend {
     /// The stream that a query with no `FROM` reads, which is created if there is none.
     pub async fn default_stream(&self) -> Result<Stream> {
         Ok(self.open(StreamName::Default))
+    }
+
+    /// The stream that queries name by this file or URL, in quotes. The backend itself opens neither: you feed it.
+    pub async fn source(&self, location: &str) -> Result<Stream> {
+        Ok(self.open(StreamName::Location(location.to_owned())))
     }
 
     /// Lets the records that were accepted be counted, then ends each query with its result so far and KILL.
@@ -164,7 +174,8 @@ impl BackendBuilder {
         self
     }
 
-    /// Calls this with each bad record that is skipped, in input order. By default it is logged through `tracing`.
+    /// Calls this with each bad record that is skipped, and each that a query finds late or without a time, in input
+    /// order. By default it is logged through `tracing`.
     pub fn on_bad_record(mut self, report: impl Fn(&BadRecord<'_>) + Send + Sync + 'static) -> Self {
         self.options.on_bad_record = Box::new(report);
         self
@@ -173,7 +184,12 @@ impl BackendBuilder {
     /// Starts the backend. No query sent after this returns is missed.
     pub async fn start(self) -> Result<Backend> {
         let Self { service, threads, max_queries, grace, options } = self;
-        let context = Context { options, pool: Pool::start(threads)?, epoch: (SystemTime::now(), Instant::now()) };
+        let context = Context {
+            options,
+            pool: Pool::start(threads)?,
+            progressed: tokio::sync::Notify::new(),
+            epoch: (SystemTime::now(), Instant::now()),
+        };
         let room = tokio::sync::Semaphore::new(max_queries.min(tokio::sync::Semaphore::MAX_PERMITS));
         let shared = Arc::new(Shared { context: Arc::new(context), streams: Mutex::default(), room, max_queries });
         let for_handlers = Arc::clone(&shared);

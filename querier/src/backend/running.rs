@@ -1,14 +1,15 @@
 //! A query in a backend, between the threads that feed it and the task that sends its clips.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use parking_lot::{Condvar, Mutex};
-use querier_engine::Plan;
+use querier_engine::host;
 use tokio::sync::Notify;
 
 use super::Context;
+use super::intake::Intake;
 use crate::{Clip, Querier};
 
 /// Where a slow reader slows the input, a thread waits while this many bytes of one query's results do.
@@ -25,13 +26,15 @@ pub(super) struct Running {
     pub(super) changed: Notify,
     /// Wakes a thread that waits for its reader.
     drained: Condvar,
+    /// The stream of each source, and the source that each waits for.
+    streams: Vec<Weak<Intake>>,
+    awaited: Mutex<Vec<Option<usize>>>,
 }
 
 struct State {
     querier: Querier,
     /// The deadline that the handler knows of.
     deadline: Option<SystemTime>,
-    open_sources: usize,
 }
 
 /// One source of a running query: what a stream's roster holds.
@@ -48,10 +51,15 @@ pub(super) enum Next {
 }
 
 impl Running {
-    pub(super) fn new(querier: Querier) -> Self {
-        let open_sources = Plan::of(querier.query()).streams().count();
-        let state = Mutex::new(State { querier, deadline: None, open_sources });
-        Self { state, done: AtomicBool::new(false), changed: Notify::new(), drained: Condvar::new() }
+    pub(super) fn new(querier: Querier, streams: Vec<Weak<Intake>>) -> Self {
+        let awaited = Mutex::new((0..streams.len()).map(|source| host::awaited(&querier, source)).collect());
+        let state = Mutex::new(State { querier, deadline: None });
+        Self { state, done: AtomicBool::new(false), changed: Notify::new(), drained: Condvar::new(), streams, awaited }
+    }
+
+    /// The stream that should be read before any more of this source is.
+    pub(super) fn awaited(&self, source: usize) -> Option<Arc<Intake>> {
+        self.streams[self.awaited.lock()[source].filter(|_| self.is_running())?].upgrade()
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -72,6 +80,10 @@ impl Running {
                 .wait_while(&mut state, |state| state.querier.backlog() > PATIENT_BACKLOG && self.is_running()),
         }
         let result = work(&mut state.querier);
+        if self.streams.len() > 1 {
+            *self.awaited.lock() =
+                (0..self.streams.len()).map(|source| host::awaited(&state.querier, source)).collect();
+        }
         let is_done = state.querier.is_done(now);
         if is_done {
             self.done.store(true, Relaxed);
@@ -82,26 +94,9 @@ impl Running {
         result
     }
 
-    /// One of its sources has ended. When all have, so has the query.
-    pub(super) fn end_source(&self, now: SystemTime) {
-        let mut state = self.state.lock();
-        state.open_sources -= 1;
-        if state.open_sources == 0 {
-            state.querier.end(now);
-            self.stop();
-        }
-    }
-
-    /// Takes no more records from now on.
-    pub(super) fn stop(&self) {
-        self.done.store(true, Relaxed);
-        self.drained.notify_all();
-        self.changed.notify_one();
-    }
-
     /// Its handler is gone.
     pub(super) fn abandon(&self) {
-        self.stop();
+        self.done.store(true, Relaxed);
         // A thread that has seen it running, and is about to wait, holds the lock until it does wait.
         drop(self.state.lock());
         self.drained.notify_all();

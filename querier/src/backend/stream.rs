@@ -3,8 +3,9 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use querier_io::{FileRanges, LineReader};
 use serde::Serialize;
@@ -12,8 +13,9 @@ use tokio::sync::oneshot;
 
 use super::Context;
 use super::feed::{Feed, Lines, Tally};
-use super::intake::Intake;
+use super::intake::{Intake, OpenFeed};
 use super::job::Work;
+use super::pace::keep_step;
 use super::running::Reader;
 use crate::{Error, Query, Result, wire};
 
@@ -23,12 +25,13 @@ use crate::{Error, Query, Result, wire};
 #[derive(Clone)]
 pub struct Stream {
     pub(super) intake: Arc<Intake>,
-    pushes: Arc<Feed>,
+    /// It is opened by the first push, so that a stream that is fed otherwise never waits for it.
+    pushes: Arc<OnceLock<OpenFeed>>,
 }
 
 impl Stream {
     pub(super) fn new(context: &Arc<Context>) -> Self {
-        Self { intake: Intake::new(context), pushes: Feed::new("pushed records") }
+        Self { intake: Intake::new(context), pushes: Arc::default() }
     }
 
     /// Gives one record: any value that serializes to a JSON object. It waits while the backend is behind.
@@ -39,41 +42,19 @@ impl Stream {
 
     /// Gives whole lines of JSON Lines. Bad ones go to [`on_bad_record`](super::BackendBuilder::on_bad_record).
     pub async fn push_lines(&self, lines: &[u8]) -> Result<()> {
-        self.add_lines(&self.pushes, lines).await
+        let feed = &self.pushes.get_or_init(|| self.open_feed("pushed records")).feed;
+        feed.is_caught_up.store(true, Relaxed);
+        self.add_lines(feed, lines).await
     }
 
     /// Reads a file of JSON Lines to its end, on all the backend's threads.
     pub async fn read_file(&self, path: impl AsRef<Path>) -> Result<Tally> {
-        let (path, name) = (path.as_ref().to_owned(), path.as_ref().display().to_string());
-        // Opening a named pipe waits for its writer.
-        let file = on_a_thread(&name, move || File::open(path)).await?;
-        let mut ranges = match FileRanges::new(file, self.longest_record()) {
-            Ok(ranges) => ranges,
-            Err(file) => return self.read(&name, file).await,
-        };
-        let feed = Feed::new(&name);
-        while let Some(range) = ranges.next_range(self.intake.block_size()) {
-            self.intake.add_load(&feed, range).await?;
-        }
-        self.flush().await;
-        feed.tally()
+        self.feed_file(self.open_feed(&path.as_ref().display().to_string()), path.as_ref().to_owned()).await
     }
 
     /// Reads JSON Lines to their end. Each line is passed on as soon as it comes. The name is for messages.
     pub async fn read(&self, name: &str, reader: impl Read + Send + 'static) -> Result<Tally> {
-        let (stream, feed, runtime) = (self.clone(), Feed::new(name), tokio::runtime::Handle::current());
-        let (mut reader, fed) = (LineReader::new(reader, self.longest_record()), Arc::clone(&feed));
-        let read = on_a_thread(name, move || {
-            while let Some(lines) = reader.next_lines()? {
-                if let Err(ended) = runtime.block_on(stream.add_lines(&fed, lines)) {
-                    return Ok(Err(ended));
-                }
-            }
-            Ok(Ok(()))
-        });
-        read.await??;
-        self.flush().await;
-        feed.tally()
+        self.feed_reader(self.open_feed(name), reader).await
     }
 
     /// Waits until the queries have met every record that was accepted so far.
@@ -91,6 +72,44 @@ impl Stream {
     /// Says that the rest of the records are lost, which fails the stream's queries with this reason.
     pub fn fail(&self, reason: impl fmt::Display) {
         self.intake.end(Some(reason.to_string()));
+    }
+
+    /// A partition for an input that is yet to be read.
+    pub(crate) fn open_feed(&self, name: &str) -> OpenFeed {
+        self.intake.open_feed(name)
+    }
+
+    pub(crate) async fn feed_file(&self, open: OpenFeed, path: PathBuf) -> Result<Tally> {
+        // Opening a named pipe waits for its writer.
+        let file = on_a_thread(&open.feed.name, move || File::open(path)).await?;
+        let mut ranges = match FileRanges::new(file, self.longest_record()) {
+            Ok(ranges) => ranges,
+            Err(file) => return self.feed_reader(open, file).await,
+        };
+        while let Some(range) = ranges.next_range(self.intake.block_size()) {
+            keep_step(&self.intake, &open.feed).await;
+            self.intake.add_load(&open.feed, range).await?;
+        }
+        self.flush().await;
+        open.feed.tally()
+    }
+
+    pub(crate) async fn feed_reader(&self, open: OpenFeed, reader: impl Read + Send + 'static) -> Result<Tally> {
+        let (stream, feed, runtime) = (self.clone(), Arc::clone(&open.feed), tokio::runtime::Handle::current());
+        let mut reader = LineReader::new(reader, self.longest_record());
+        feed.is_caught_up.store(true, Relaxed);
+        let read = on_a_thread(&open.feed.name, move || {
+            while let Some(lines) = reader.next_lines()? {
+                runtime.block_on(keep_step(&stream.intake, &feed));
+                if let Err(ended) = runtime.block_on(stream.add_lines(&feed, lines)) {
+                    return Ok(Err(ended));
+                }
+            }
+            Ok(Ok(()))
+        });
+        read.await??;
+        self.flush().await;
+        open.feed.tally()
     }
 
     /// Indexes the queries now, and not a moment later as it would by itself.

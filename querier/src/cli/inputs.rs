@@ -1,12 +1,13 @@
 //! Which inputs feed which stream.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use querier_engine::{Plan, StreamName};
 
 use super::Failure;
-use crate::{Query, Result, Stream, Tally};
+use crate::backend::OpenFeed;
+use crate::{Extent, Query, Result, Settings, Stream, StreamSettings, Tally};
 
 /// The flags that name streams.
 #[derive(Args)]
@@ -14,6 +15,15 @@ pub(super) struct Streams {
     /// A named stream, for FROM; repeat it for more streams, or for more inputs of one
     #[arg(long = "stream", value_name = "NAME=INPUT", value_parser = named)]
     named: Vec<(String, Input)>,
+    /// A named lookup table, which a join reads whole before its first record
+    #[arg(long = "table", value_name = "NAME=INPUT", value_parser = named)]
+    tables: Vec<(String, Input)>,
+    /// The field that holds event time, in every stream or in the named one [default: a record's arrival]
+    #[arg(long = "timestamp", value_name = "[NAME=]PATH")]
+    timestamps: Vec<String>,
+    /// How that field spells time: s, ms, us, ns or a strftime pattern [default: the usual spellings]
+    #[arg(long = "timestamp-format", value_name = "[NAME=]FORMAT", requires = "timestamps")]
+    formats: Vec<String>,
 }
 
 /// Where records come from.
@@ -44,7 +54,9 @@ impl Streams {
                 }
                 let inputs = self.inputs_of(name, has_default);
                 let is_first_name = !default.names.iter().any(|name| matches!(name, StreamName::Named(_)));
-                if let Some(same) = planned.iter_mut().find(|stream| stream.inputs == inputs) {
+                if let Some(same) = planned.iter_mut().find(|stream| {
+                    stream.inputs == inputs && (inputs == [Input::Stdin] || *name == StreamName::Default)
+                }) {
                     same.names.push(name.clone());
                 } else if !inputs.is_empty() {
                     planned.push(Planned { names: vec![name.clone()], inputs });
@@ -67,10 +79,61 @@ impl Streams {
         Ok(planned)
     }
 
-    fn inputs_of(&self, stream: &StreamName, has_default: bool) -> Vec<Input> {
-        let of = |wanted: &str| {
-            self.named.iter().filter(|(name, _)| name == wanted).map(|(_, input)| input.clone()).collect()
+    /// The settings, with each stream's event time and whether it ends.
+    pub(super) fn declare(&self, mut settings: Settings, planned: &[Planned]) -> Result<Settings, Failure> {
+        let all_names: Vec<&str> =
+            planned.iter().flat_map(Planned::written_names).chain(self.all().map(|(name, _)| &**name)).collect();
+        let for_name = |argument: &'_ str| {
+            argument
+                .split_once('=')
+                .filter(|(name, _)| all_names.contains(name))
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
         };
+        if let Some(unknown) = self
+            .timestamps
+            .iter()
+            .find(|argument| for_name(argument).is_none() && argument.contains('=') && !argument.contains(['"', '`']))
+        {
+            return Err(Failure::usage(format_args!(
+                "--timestamp {unknown} names no stream; write PATH, or NAME=PATH with the name of one"
+            )));
+        }
+        for stream in planned {
+            let choose = |arguments: &[String]| {
+                let own = arguments
+                    .iter()
+                    .rev()
+                    .filter_map(|argument| for_name(argument))
+                    .find(|(name, _)| stream.written_names().any(|own| own == name));
+                own.map(|(_, value)| value)
+                    .or_else(|| arguments.iter().rfind(|argument| for_name(argument).is_none()).cloned())
+            };
+            let mut declared = StreamSettings::default();
+            if let Some(field) = choose(&self.timestamps) {
+                declared = declared.timestamp(&field).map_err(Failure::usage)?;
+            }
+            if let Some(format) = choose(&self.formats) {
+                declared = declared.timestamp_format(&format).map_err(Failure::usage)?;
+            }
+            declared = declared.extent(stream.inputs.iter().map(Input::extent).min().unwrap_or_default());
+            for name in stream.written_names() {
+                let is_table = self.tables.iter().any(|(table, _)| table == name);
+                settings = settings
+                    .stream(name, if is_table { declared.clone().extent(Extent::Table) } else { declared.clone() });
+            }
+            if stream.names.contains(&StreamName::Default) {
+                settings = settings.other_streams(declared);
+            }
+        }
+        Ok(settings)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &(String, Input)> {
+        self.named.iter().chain(&self.tables)
+    }
+
+    fn inputs_of(&self, stream: &StreamName, has_default: bool) -> Vec<Input> {
+        let of = |wanted: &str| self.all().filter(|(name, _)| name == wanted).map(|(_, input)| input.clone()).collect();
         match (stream, self.named.first()) {
             (StreamName::Location(location), _) => vec![Input::from(location.clone())],
             (StreamName::Named(name), _) => of(name),
@@ -87,14 +150,33 @@ impl Streams {
         let StreamName::Named(name) = stream else {
             return ("there are several streams".into(), "say which one to read with FROM".into());
         };
-        let nearest = querier_sql::nearest(name, self.named.iter().map(|(name, _)| &**name));
+        let nearest = querier_sql::nearest(name, self.all().map(|(name, _)| &**name));
         let help = nearest
             .map_or_else(|| format!("add --stream {name}=INPUT"), |nearest| format!("did you mean `{nearest}`?"));
         (format!("there is no stream named `{name}`"), help)
     }
 }
 
+impl Planned {
+    fn written_names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().filter_map(crate::engine::name_of)
+    }
+}
+
 impl Input {
+    fn extent(&self) -> Extent {
+        let about = match self {
+            Self::Stdin => Path::new("/dev/stdin").metadata(),
+            Self::File(path) => path.metadata(),
+        };
+        if about.is_ok_and(|about| about.is_file()) { Extent::File } else { Extent::Endless }
+    }
+
+    /// Whether it is the file at this path, by any name.
+    pub(super) fn is(&self, other: &Path) -> bool {
+        matches!(self, Self::File(path) if path.canonicalize().is_ok_and(|path| other.canonicalize().is_ok_and(|other| other == path)))
+    }
+
     /// Finds a file that cannot be read before any record is.
     fn check(&self) -> Result<(), Failure> {
         let Self::File(path) = self else { return Ok(()) };
@@ -105,10 +187,10 @@ impl Input {
         }
     }
 
-    pub(super) async fn read(&self, stream: &Stream) -> Result<Tally> {
+    pub(super) async fn read(&self, stream: &Stream, feed: OpenFeed) -> Result<Tally> {
         match self {
-            Self::Stdin => stream.read(&self.to_string(), std::io::stdin()).await,
-            Self::File(path) => stream.read_file(path).await,
+            Self::Stdin => stream.feed_reader(feed, std::io::stdin()).await,
+            Self::File(path) => stream.feed_file(feed, path.clone()).await,
         }
     }
 }

@@ -7,6 +7,7 @@ mod limits;
 #[cfg(feature = "server")]
 mod listening;
 mod print;
+mod rejects;
 mod run;
 
 use std::fmt::Display;

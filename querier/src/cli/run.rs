@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use clap::Args;
@@ -13,11 +12,10 @@ use tokio::task::JoinSet;
 use super::inputs::{Input, Planned, Streams};
 use super::limits::Limits;
 use super::print::{Output, Printing};
+use super::rejects::Rejects;
 use super::{Failure, say};
-use crate::{Backend, BadRecord, Client, Error, Query, RunningQuery, SERVICE, Settings, SqlSerDe, Stream};
-
-/// Bad records after this many are only counted.
-const BAD_RECORDS_SHOWN: u64 = 10;
+use crate::backend::OpenFeed;
+use crate::{Backend, Client, Error, Query, RunningQuery, SERVICE, Settings, SqlSerDe, Stream};
 
 /// Both ends are in this process, so neither gives up on the other, even if the process is stopped for a long while.
 const PATIENCE: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -41,6 +39,9 @@ pub(super) struct Run {
     streams: Streams,
     #[command(flatten)]
     output: Output,
+    /// Keep bad and late records in this file, each with its place and the reason
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
     /// Stop at the first bad record, and exit with 1
     #[arg(long)]
     strict: bool,
@@ -54,16 +55,21 @@ impl Run {
         let queries = self.queries(&settings)?;
         let inputs = self.sql.iter().filter(|_| self.file.is_some()).chain(&self.inputs).map(Input::from).collect();
         let streams = self.streams.plan(&queries, inputs)?;
+        let settings = self.streams.declare(settings, &streams)?;
+        if let Some(path) = self
+            .rejects
+            .as_ref()
+            .filter(|path| streams.iter().flat_map(|stream| &stream.inputs).any(|input| input.is(path)))
+        {
+            return Err(Failure::usage(format_args!("--rejects would overwrite the input {}", path.display())));
+        }
+        let rejects = Arc::new(Rejects::new(self.rejects.as_deref())?);
         let printing = self.output.start(&queries)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let bad = Arc::new(AtomicU64::new(0));
-        let outcome = runtime.block_on(self.answer(&queries, streams, settings, printing, Arc::clone(&bad)));
+        let outcome = runtime.block_on(self.answer(&queries, streams, settings, printing, Arc::clone(&rejects)));
         // The process is about to end, which frees everything sooner than the tasks could.
         std::mem::forget(runtime);
-        if let count @ 1.. = bad.load(Relaxed) {
-            say("warning", format_args!("skipped {count} bad record{}", if count == 1 { "" } else { "s" }));
-        }
-        outcome
+        rejects.finish().and(outcome)
     }
 
     fn queries(&self, settings: &Settings) -> Result<Vec<Query>, Failure> {
@@ -95,18 +101,23 @@ impl Run {
         planned: Vec<Planned>,
         settings: Settings,
         Printing { clips, mut outcome }: Printing,
-        bad: Arc<AtomicU64>,
+        rejects: Arc<Rejects>,
     ) -> Result<(), Failure> {
         let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
         let bus = Bus::new(MemoryPubSub::new());
         let service = bus.service(SERVICE).lease(PATIENCE).accept_timeout(PATIENCE).recovery_timeout(PATIENCE);
         let backend = self.limits.backend(&bus, settings).service(service.clone()).max_backlog(None).grace(PATIENCE);
-        let backend = backend.strict(self.strict).on_bad_record(move |record| report(record, &bad)).start().await?;
-        let streams: Vec<_> = planned.into_iter().map(|planned| (open(&backend, &planned), planned.inputs)).collect();
+        let backend = backend.strict(self.strict).on_bad_record(move |record| rejects.add(record)).start().await?;
+        let streams: Vec<_> = planned.into_iter().map(|planned| open(&backend, planned)).collect();
 
         let client = Client::builder(&bus).service(service).serde(SqlSerDe::lazy()).connect().await?;
         for (number, query) in (1..).zip(queries) {
-            tokio::spawn(forward(client.submit(query.text()).await?, format!("q{number}"), clips.clone()));
+            let running = client.submit(query.text()).await.map_err(|error| match error {
+                Error::Refused(reason) if queries.len() > 1 => Failure::usage(format_args!("q{number}: {reason}")),
+                Error::Refused(reason) => Failure::usage(reason),
+                error => error.into(),
+            })?;
+            tokio::spawn(forward(running, format!("q{number}"), clips.clone()));
         }
         drop(clips);
         let mut readers: JoinSet<bool> = streams.into_iter().map(|(stream, inputs)| read(stream, inputs)).collect();
@@ -128,10 +139,12 @@ impl Run {
     }
 }
 
-fn open(backend: &Backend, planned: &Planned) -> Stream {
+/// The stream, and a partition of it for each input: one that is read later still holds windows open.
+fn open(backend: &Backend, planned: Planned) -> (Stream, Vec<(OpenFeed, Input)>) {
     let stream = backend.open(planned.names[0].clone());
     planned.names[1..].iter().for_each(|name| backend.alias(name.clone(), &stream));
-    stream
+    let feeds = planned.inputs.into_iter().map(|input| (stream.open_feed(&input.to_string()), input)).collect();
+    (stream, feeds)
 }
 
 async fn forward(mut query: RunningQuery, id: String, clips: tokio::sync::mpsc::Sender<crate::Clip>) {
@@ -144,11 +157,11 @@ async fn forward(mut query: RunningQuery, id: String, clips: tokio::sync::mpsc::
 }
 
 /// Reads a stream's inputs one after another, and says whether each that held anything held a record.
-async fn read(stream: Stream, inputs: Vec<Input>) -> bool {
+async fn read(stream: Stream, inputs: Vec<(OpenFeed, Input)>) -> bool {
     stream.reindex();
     let mut is_good = true;
-    for input in inputs {
-        match input.read(&stream).await {
+    for (feed, input) in inputs {
+        match input.read(&stream, feed).await {
             Ok(tally) if tally.records == 0 && tally.bad > 0 => {
                 say(
                     "error",
@@ -163,12 +176,4 @@ async fn read(stream: Stream, inputs: Vec<Input>) -> bool {
     }
     stream.end();
     is_good
-}
-
-fn report(record: &BadRecord<'_>, count: &AtomicU64) {
-    match count.fetch_add(1, Relaxed) {
-        ..BAD_RECORDS_SHOWN => say("warning", record),
-        BAD_RECORDS_SHOWN => say("warning", "further bad records are only counted"),
-        _ => {}
-    }
 }

@@ -34,6 +34,11 @@ impl Keys {
         Self { hashes: runs.iter().map(short_hash).collect(), runs }
     }
 
+    #[inline]
+    pub(crate) fn get(&self, row: usize) -> &[u8] {
+        self.runs.get(row)
+    }
+
     /// The keys of these rows.
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
         let hashes = rows.iter().map(|&row| self.hashes[row as usize]).collect();

@@ -9,8 +9,10 @@
 mod aggregate;
 mod clip;
 mod error;
+mod event;
 mod expr;
 mod functions;
+pub mod host;
 mod index;
 mod keys;
 mod memory;
@@ -25,10 +27,14 @@ mod rate;
 mod roster;
 mod rows;
 mod settings;
+mod stream;
 mod unseen;
+
+use std::time::{Duration, SystemTime};
 
 pub use clip::{Clip, Estimate, Meta, Signal, Window};
 pub use error::{Error, SqlError};
+pub use event::{Miss, Progress};
 pub use expr::Origin;
 pub use functions::{FunctionHelp, ScalarFunction};
 pub use plan::{Plan, StreamName};
@@ -37,11 +43,15 @@ pub use query::Query;
 pub use rate::RateLimit;
 pub use roster::{Prepared, Roster, Scan, Worker};
 pub use settings::Settings;
+pub use stream::{Extent, StreamSettings};
 
 /// Microseconds since the epoch.
 type Micros = i64;
 
-fn micros(time: std::time::SystemTime) -> Micros {
-    let whole = |span: std::time::Duration| Micros::try_from(span.as_micros()).unwrap_or(Micros::MAX);
-    time.duration_since(std::time::UNIX_EPOCH).map_or_else(|before| -whole(before.duration()), whole)
+fn micros(time: SystemTime) -> Micros {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or_else(|before| -length(before.duration()), length)
+}
+
+fn length(duration: Duration) -> Micros {
+    duration.as_micros().try_into().unwrap_or(Micros::MAX)
 }

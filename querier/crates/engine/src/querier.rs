@@ -8,6 +8,7 @@ use querier_record::{Batch, Block};
 use querier_sql::Unit;
 
 use crate::error::{Error, Result, contain};
+use crate::event::{Arrival, Inputs, Miss};
 use crate::memory::Lease;
 use crate::notice::{Faults, Notices};
 use crate::operator::{self, Chain, Operator, Run};
@@ -41,6 +42,7 @@ pub struct Querier {
     query: Query,
     mode: Mode,
     operators: Vec<Box<dyn Operator>>,
+    inputs: Inputs,
     notices: Notices,
     output: Output,
     unseen: Unseen,
@@ -68,12 +70,13 @@ impl Querier {
     /// Starts a query. The id goes into its clips.
     pub fn new(id: impl Into<String>, query: &Query, mode: Mode, now: SystemTime) -> Self {
         let (plan, started) = (&query.0, micros(now));
-        let lifetime = plan.duration.and_then(|duration| duration.as_micros().try_into().ok());
+        let lifetime = plan.duration.map(crate::length);
         let mut querier = Self {
             id: id.into(),
             query: query.clone(),
             mode,
             operators: operators(query, mode),
+            inputs: Inputs::new(plan, started),
             notices: Notices::default(),
             output: Output::default(),
             unseen: Unseen::new(plan),
@@ -91,6 +94,10 @@ impl Querier {
         if let Some(answer) = &plan.answer {
             querier.output.open.records.clone_from(answer);
             querier.end(now);
+        } else if let Err(mistake) = plan.check() {
+            querier.fail(mistake);
+        } else if mode == Mode::Partition && !plan.is_plain() {
+            querier.fail("a query with WINDOW or JOIN has no partial result; run it in Mode::All");
         }
         querier
     }
@@ -117,7 +124,7 @@ impl Querier {
             for source in 0..self.query.0.sources.len() {
                 scan.show(self, source);
             }
-            scan.prepared.drain(..).for_each(|((), prepared)| prepared.give(self));
+            scan.prepared.drain(..).for_each(|((), prepared)| drop(prepared.give(self)));
         });
         self.reader = Some(reader);
         result
@@ -125,13 +132,16 @@ impl Querier {
 
     /// Takes in the [`data`](Self::data) of another querier of the same query, even if its window or its time is over.
     pub fn combine(&mut self, data: &[u8]) -> Result<()> {
+        if !self.query.0.is_plain() {
+            return Err(Error::Partial("cannot be taken by a query with WINDOW or JOIN".into()));
+        }
         if self.ending.is_some() {
             return Err(Error::Partial("came after the query had ended".into()));
         }
         let plan = Arc::clone(&self.query.0);
         let Partial { state, notices, unseen } = Partial::decode(data, &plan.text)?;
         let width = plan.sources.first().map_or(0, |source| source.head.outputs.len());
-        let take_in = |chain: &mut Chain<'_>, run: &mut Run<'_>| match &state {
+        let take_in = |_: &mut Inputs, chain: &mut Chain<'_>, run: &mut Run<'_>| match &state {
             State::Groups(groups) => chain.combine(groups, run),
             State::Rows(rows) if rows.is_valid(width) => (0..rows.len()).step_by(CHUNK).try_for_each(|start| {
                 chain.push(&Rows::decode((start..rows.len().min(start + CHUNK)).map(|row| rows.get(row)), width), run)
@@ -215,7 +225,7 @@ impl Querier {
             self.closes = self.closes.saturating_add(self.window_length().unwrap_or(0));
             self.settle(Ok(()));
         } else if self.output.take_oldest().is_none() {
-            self.run(micros(now), |chain, run| chain.flush(run));
+            self.run(micros(now), |_, chain, run| chain.flush(run));
             self.output.take_all();
         }
         self.has_new_data = false;
@@ -293,7 +303,8 @@ impl Querier {
 
     /// When [`poll`](Self::poll) may next have a clip even if no record comes.
     pub fn deadline(&self) -> Option<SystemTime> {
-        let of_operators = self.operators.iter().filter_map(|operator| operator.deadline());
+        let of_operators =
+            self.operators.iter().filter_map(|operator| operator.deadline()).chain(self.inputs.deadline());
         let soonest =
             of_operators.chain(self.missing_fields_due()).fold(self.expires.min(self.partition_closes()), Micros::min);
         let soonest = Some(soonest).filter(|&soonest| soonest < Micros::MAX && self.ending.is_none())?;
@@ -312,15 +323,29 @@ impl Querier {
     }
 
     /// Takes the rows that a source's head made of a block.
-    pub(crate) fn absorb(&mut self, prepared: Result<(Rows<'_>, Faults)>, now: Micros) {
+    pub(crate) fn absorb(&mut self, arrival: Result<(Arrival<'_>, Faults)>, now: Micros) -> Vec<(usize, Miss)> {
         self.advance(now);
+        let mut missed = Vec::new();
         if !self.is_done_at(now) {
-            self.has_new_data |= prepared.as_ref().is_ok_and(|(rows, _)| rows.len > 0);
-            self.run(now, |chain, run| {
-                let (rows, faults) = prepared?;
-                run.notices.add_faults(faults, run.text);
-                chain.push(&rows, run)
+            self.has_new_data |= arrival.as_ref().is_ok_and(|(arrival, _)| arrival.rows.len > 0);
+            self.run(now, |inputs, chain, run| {
+                let (arrival, faults) = arrival?;
+                run.notices.add_faults(faults, &run.plan.text);
+                inputs.take(arrival, chain, run).map(|records| missed = records)
             });
+        }
+        missed
+    }
+
+    pub(crate) fn inputs(&self) -> &Inputs {
+        &self.inputs
+    }
+
+    /// Changes what is known of the sources, and does what follows from that.
+    pub(crate) fn change_inputs(&mut self, now: Micros, change: impl FnOnce(&mut Inputs)) {
+        change(&mut self.inputs);
+        if !self.query.0.is_plain() && self.ending.is_none() {
+            self.run(now, |inputs, chain, run| inputs.advance(chain, run));
         }
     }
 
@@ -338,15 +363,22 @@ impl Querier {
     fn advance(&mut self, now: Micros) {
         let now = now.min(self.expires - 1);
         if self.operators.iter().any(|operator| operator.deadline().is_some_and(|deadline| deadline <= now)) {
-            self.run(now, |chain, run| chain.tick(run));
+            self.run(now, |_, chain, run| chain.tick(run));
+        }
+        if self.inputs.deadline().is_some_and(|deadline| deadline <= now) {
+            self.change_inputs(now, |inputs| inputs.tick(now));
         }
     }
 
     fn close(&mut self, signal: Signal, now: SystemTime) {
         self.advance(micros(now));
         self.become_all();
+        if signal == Signal::Complete && !self.is_done(now) {
+            self.change_inputs(micros(now), Inputs::end_all);
+        }
         if self.ending.is_none() {
-            let flushed = self.work(micros(now).min(self.expires), |chain, run| chain.flush(run));
+            let flushed = self.work(micros(now).min(self.expires), |_, chain, run| chain.flush(run));
+            self.inputs.report(&self.query.0, true, &mut self.notices);
             self.unseen.report(&self.query.0, "had", &mut self.notices);
             match flushed {
                 Ok(()) => self.stop(signal, None),
@@ -361,7 +393,7 @@ impl Querier {
 
     fn stop(&mut self, signal: Signal, error: Option<String>) {
         self.ending = Some(Ending { signal, error, given: false });
-        self.operators = Vec::new();
+        (self.operators, self.inputs) = (Vec::new(), Inputs::new(&self.query.0, self.started));
         self.lease = Lease::new(&self.query.0.settings.budget);
     }
 
@@ -386,6 +418,7 @@ impl Querier {
         (copy.notices, copy.sequence, copy.started) = (self.notices.clone(), self.sequence, self.started);
         let piece = self.output.oldest().cloned().unwrap_or_else(|| {
             (copy.operators, copy.output, copy.closes) = (self.operators.clone(), self.output.clone(), self.closes);
+            copy.inputs = self.inputs.clone();
             copy.close(Signal::Complete, now);
             copy.output.take_all()
         });
@@ -415,21 +448,25 @@ impl Querier {
         Clip { id: self.id.clone(), sequence: self.sequence, signal, records, meta }
     }
 
-    fn run(&mut self, now: Micros, work: impl FnOnce(&mut Chain<'_>, &mut Run<'_>) -> Result<()>) {
+    fn run(&mut self, now: Micros, work: impl FnOnce(&mut Inputs, &mut Chain<'_>, &mut Run<'_>) -> Result<()>) {
         let outcome = self.work(now, work);
         self.settle(outcome);
     }
 
-    fn work(&mut self, now: Micros, work: impl FnOnce(&mut Chain<'_>, &mut Run<'_>) -> Result<()>) -> Result<()> {
+    fn work(
+        &mut self,
+        now: Micros,
+        work: impl FnOnce(&mut Inputs, &mut Chain<'_>, &mut Run<'_>) -> Result<()>,
+    ) -> Result<()> {
         let (plan, notices, output) = (&self.query.0, &mut self.notices, &mut self.output);
-        let mut run = Run { settings: &plan.settings, text: &plan.text, now, notices, output };
-        contain(|| work(&mut Chain(&mut self.operators), &mut run))
+        let mut run = Run { plan, settings: &plan.settings, now, notices, output, window: None, late: Vec::new() };
+        contain(|| work(&mut self.inputs, &mut Chain(&mut self.operators), &mut run))
     }
 
     /// Weighs the query after some work, and fails it if the work or the weight calls for that.
     fn settle(&mut self, outcome: Result<()>) {
         let held = if self.query.0.holds_rows { self.output.open.records.len() } else { 0 };
-        let bytes = held + self.operators.iter().map(|operator| operator.bytes()).sum::<usize>();
+        let bytes = held + self.inputs.bytes() + self.operators.iter().map(|operator| operator.bytes()).sum::<usize>();
         if let Err(error) = outcome.and_then(|()| self.lease.resize(bytes)) {
             self.fail(error);
         }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use foldhash::HashSet;
-use querier_record::{Arena, Batch, Block, Limits, Path, Scanner};
+use querier_record::{Arena, Batch, Block, Limits, Path, Scanner, Value};
 
 use crate::error::{Error, Result, contain};
+use crate::event::{Arrival, Miss};
 use crate::expr::{Frame, Scanned, Scope, Selection, Shared};
 use crate::index::{Candidates, Index};
 use crate::notice::Faults;
-use crate::operator::Map;
-use crate::rows::Rows;
+use crate::plan::Source;
 use crate::{Micros, Origin, Querier, Query, Settings, micros};
 
 /// Bytes that are handed over in one piece are scanned about this many at a time.
@@ -45,8 +45,8 @@ struct Member<T> {
 }
 
 impl<T> Member<T> {
-    fn head(&self) -> &Map {
-        &self.query.0.sources[self.source].head
+    fn source(&self) -> &Source {
+        &self.query.0.sources[self.source]
     }
 }
 
@@ -88,17 +88,17 @@ impl<T: Clone> Roster<T> {
 
     fn of(members: Vec<Member<T>>, limits: Limits) -> Self {
         let (mut seen, mut shared) = (HashSet::default(), Shared::default());
-        for expr in members.iter().flat_map(|member| member.head().expressions()) {
+        for expr in members.iter().flat_map(|member| member.source().head.expressions().chain(&member.source().time)) {
             expr.visit(&mut |expr| shared.extend(expr.identity.filter(|&identity| !seen.insert(identity))));
         }
-        let index = Index::new(members.iter().map(|member| (member.head().first_filter(), &member.query)));
-        let paths = members.iter().flat_map(|member| &member.query.0.sources[member.source].paths);
+        let index = Index::new(members.iter().map(|member| (member.source().indexable_filter(), &member.query)));
+        let paths = members.iter().flat_map(|member| &member.source().paths);
         let paths = Arc::new(paths.map(|(path, _)| path.clone()).collect());
         Self { indexed: Arc::new(Indexed { members, index, shared }), added: Vec::new(), paths, limits }
     }
 
     fn push(&mut self, member: Member<T>) {
-        for (path, _) in &member.query.0.sources[member.source].paths {
+        for (path, _) in &member.source().paths {
             if !self.paths.contains(path) {
                 // A new set, since workers tell by its address that they need a new scanner.
                 Arc::make_mut(&mut self.paths).insert(path.clone());
@@ -145,13 +145,22 @@ impl Worker {
             if !is_running(&member.handle) {
                 return;
             }
-            let rows = contain(|| {
-                let scope = Scope::new(arena, &member.query.0.settings, now);
-                let rows = member.head().apply(first_step, Frame::of_records(&scanned), rows, &scope);
-                Ok((rows, scope.finish()?))
+            let arrival = contain(|| {
+                let (scope, source) = (Scope::new(arena, &member.query.0.settings, now), member.source());
+                let rows = source.head.apply(first_step, Frame::of_records(&scanned), rows, &scope);
+                let times = source.time.as_ref().map_or_else(Vec::new, |time| {
+                    let column = time.eval(&Frame::of_records(&scanned), Selection::All(batch.len()), &scope);
+                    (0..batch.len())
+                        .map(|row| if let Value::Time(time) = column.get(row) { Some(time) } else { None })
+                        .collect()
+                });
+                Ok((Arrival { source: member.source, partition: origin.partition(), rows, times }, scope.finish()?))
             });
-            if !rows.as_ref().is_ok_and(|(rows, faults)| rows.len == 0 && faults.is_empty()) {
-                prepared.push((&member.handle, Prepared { rows, now }));
+            let is_nothing = |(arrival, faults): &(Arrival<'_>, Faults)| {
+                arrival.rows.len == 0 && arrival.times.is_empty() && faults.is_empty()
+            };
+            if !arrival.as_ref().is_ok_and(is_nothing) {
+                prepared.push((&member.handle, Prepared { arrival, now }));
             }
         };
         if !batch.is_empty() {
@@ -208,13 +217,13 @@ impl<T> Scan<'_, T> {
 
 /// One query's rows from one block.
 pub struct Prepared<'a> {
-    rows: Result<(Rows<'a>, Faults)>,
+    arrival: Result<(Arrival<'a>, Faults)>,
     now: Micros,
 }
 
 impl Prepared<'_> {
-    /// Passes the rows through the querier's operators.
-    pub fn give(self, querier: &mut Querier) {
-        querier.absorb(self.rows, self.now);
+    /// Passes the rows through the querier's operators, and gives the records that did not count, by their row.
+    pub fn give(self, querier: &mut Querier) -> Vec<(usize, Miss)> {
+        querier.absorb(self.arrival, self.now)
     }
 }

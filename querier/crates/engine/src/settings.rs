@@ -1,5 +1,6 @@
 //! What queries run under.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
@@ -8,7 +9,7 @@ use querier_record::Limits;
 use crate::error::{Error, Result};
 use crate::functions::{Functions, ScalarFunction};
 use crate::memory::Budget;
-use crate::{FunctionHelp, RateLimit};
+use crate::{FunctionHelp, RateLimit, StreamName, StreamSettings};
 
 /// The limits, time zone and functions that queries run under. Clones share one memory budget.
 #[derive(Clone, Debug)]
@@ -19,6 +20,8 @@ pub struct Settings {
     pub(crate) functions: Functions,
     pub(crate) statement: querier_sql::Limits,
     pub(crate) record: Limits,
+    streams: Arc<HashMap<String, StreamSettings>>,
+    other_streams: StreamSettings,
 }
 
 impl Default for Settings {
@@ -31,6 +34,8 @@ impl Default for Settings {
             functions: Functions::default(),
             statement: querier_sql::Limits::default(),
             record: Limits::default(),
+            streams: Arc::default(),
+            other_streams: StreamSettings::default(),
         }
     }
 }
@@ -47,6 +52,28 @@ impl Settings {
         let unknown =
             |_| Error::Setting(format!("unknown time zone {name:?}; write a name such as Europe/Oslo or UTC"));
         Ok(Self { zone: TimeZone::get(name).map_err(unknown)?, ..self })
+    }
+
+    /// Declares where the stream with this name has its event time, and whether it ends.
+    #[must_use]
+    pub fn stream(mut self, name: impl Into<String>, declared: StreamSettings) -> Self {
+        Arc::make_mut(&mut self.streams).insert(name.into(), declared);
+        self
+    }
+
+    /// Declares the same of the default stream, and of every other that has no declaration of its own.
+    #[must_use]
+    pub fn other_streams(self, declared: StreamSettings) -> Self {
+        Self { other_streams: declared, ..self }
+    }
+
+    pub(crate) fn of_stream(&self, stream: &StreamName) -> &StreamSettings {
+        match stream {
+            StreamName::Named(name) | StreamName::Location(name) => {
+                self.streams.get(name).unwrap_or(&self.other_streams)
+            }
+            StreamName::Default => &self.other_streams,
+        }
     }
 
     /// Ends a query that gives results faster than this.

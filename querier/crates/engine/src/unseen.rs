@@ -37,7 +37,13 @@ impl Unseen {
     /// Looks at a batch of a source, and says whether it should see the next one too.
     pub(crate) fn observe(&mut self, plan: &Plan, source: usize, batch: &Batch<'_>) -> bool {
         let path = |field: &Field| &plan.sources[source].paths[field.path].0;
-        self.0.retain(|field| field.source != source || !batch.field(path(field)).is_present());
+        let seen: Vec<Field> =
+            self.0.extract_if(.., |field| field.source == source && batch.field(path(field)).is_present()).collect();
+        // A bare name in a join is looked for in every source, and need be in only one.
+        let span = |field: &Field| plan.sources[field.source].paths[field.path].1;
+        if plan.sources.len() > 1 {
+            self.0.retain(|field| span(field).end == 0 || seen.iter().all(|seen| span(seen) != span(field)));
+        }
         let mut known = None;
         for (place, field) in self.0.iter_mut().filter(|field| field.source == source && !batch.is_empty()).enumerate()
         {

@@ -62,6 +62,9 @@ impl Expr {
         match &self.kind {
             Kind::Constant(value) => Column::constant(value.get()),
             Kind::Variable(index) => rows.of(&frame.variables[*index]),
+            Kind::Pseudo(Pseudo::WindowStart) => Column::constant(Value::Time(scope.window.0)),
+            Kind::Pseudo(Pseudo::WindowEnd) => Column::constant(Value::Time(scope.window.1)),
+            Kind::Record => rows.rows().map(|row| Value::Int(frame.record(row as usize) as i64)).collect(),
             Kind::Field(..) | Kind::Pseudo(_) => self.read(frame, rows, scope),
             Kind::Lookup(path, spelling) => arg(0).map(|value| match value {
                 Value::Map(map) => json::read(json::lookup(map, path).unwrap_or_default(), *spelling, scope.arena),

@@ -13,12 +13,19 @@ use crate::{Micros, Settings};
 
 /// What came with the lines of a block.
 pub trait Origin {
+    /// The partition of the stream that they came from, if the host tells of its [`Progress`](crate::Progress).
+    fn partition(&self) -> Option<u32>;
+
     /// A pseudo-column's value for a line, from 0; null where there is none.
     fn pseudo<'a>(&'a self, column: Pseudo, line: usize, arena: &'a Arena) -> Value<'a>;
 }
 
 /// Lines that came with nothing.
 impl Origin for () {
+    fn partition(&self) -> Option<u32> {
+        None
+    }
+
     fn pseudo<'a>(&'a self, _: Pseudo, _: usize, _: &'a Arena) -> Value<'a> {
         Value::Null
     }
@@ -140,6 +147,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) arena: &'a Arena,
     pub(crate) settings: &'a Settings,
     pub(crate) now: Micros,
+    /// The bounds of the event-time window whose rows these are.
+    pub(crate) window: (Micros, Micros),
     faults: Faults,
     /// The bytes set aside so far; `usize::MAX` once too many were asked for.
     reserved: Cell<usize>,
@@ -148,7 +157,7 @@ pub(crate) struct Scope<'a> {
 impl<'a> Scope<'a> {
     #[inline]
     pub(crate) fn new(arena: &'a Arena, settings: &'a Settings, now: Micros) -> Self {
-        Self { arena, settings, now, faults: Faults::default(), reserved: Cell::new(0) }
+        Self { arena, settings, now, window: (0, 0), faults: Faults::default(), reserved: Cell::new(0) }
     }
 
     /// A scope that has room for only this many bytes.

@@ -39,6 +39,8 @@ pub(crate) enum Kind {
     Constant(OwnedValue),
     Field(Path, Spelling),
     Pseudo(Pseudo),
+    /// The row of the record in its block.
+    Record,
     /// A column of the frame.
     Variable(usize),
     /// A path in the map that the argument gives.
@@ -84,6 +86,19 @@ impl Expr {
         }
     }
 
+    /// Moves each largest part that does not read the window's bounds to the columns, and leaves its variable.
+    pub(crate) fn hoist(&mut self, columns: &mut Vec<Self>) {
+        let mut reads_bounds = false;
+        self.visit(&mut |part| {
+            reads_bounds |= matches!(part.kind, Kind::Pseudo(Pseudo::WindowStart | Pseudo::WindowEnd))
+        });
+        if reads_bounds {
+            self.args.iter_mut().for_each(|arg| arg.hoist(columns));
+        } else if self.as_constant().is_none() {
+            columns.push(std::mem::replace(self, Self { span: self.span, ..Self::variable(columns.len()) }));
+        }
+    }
+
     /// Calls the function with this expression and each one inside it.
     pub(crate) fn visit<'e>(&'e self, function: &mut impl FnMut(&'e Self)) {
         function(self);
@@ -96,7 +111,8 @@ fn identify(kind: &Kind, args: &[Expr]) -> Option<Identity> {
     std::mem::discriminant(kind).hash(state);
     let value = |value: Value<'_>, state: &mut Xxh3Default| (value.kind() as u8, value.to_string()).hash(state);
     match kind {
-        Kind::Variable(_) | Kind::Call { volatile: true, .. } => return None,
+        Kind::Variable(_) | Kind::Record | Kind::Call { volatile: true, .. } => return None,
+        Kind::Pseudo(Pseudo::WindowStart | Pseudo::WindowEnd) => return None,
         Kind::Constant(constant) => value(constant.get(), state),
         Kind::Field(path, spelling) | Kind::Lookup(path, spelling) => (path.keys(), spelling).hash(state),
         Kind::Pseudo(pseudo) => pseudo.hash(state),

@@ -28,12 +28,14 @@ const FEWEST_WORTH_INDEXING: usize = 4;
 /// Up to this many bytes of substrings get the automaton that is the fastest, and the largest.
 const MOST_BYTES_FOR_A_TABLE: usize = 200_000;
 
+type ByHash = HashMap<u64, Vec<u32>>;
+
 /// Queries are known by their place in the list that the index was built from.
 #[derive(Default)]
 pub(crate) struct Index {
     subjects: Vec<Subject>,
     /// For each list of subjects, the queries that want each hash of their values.
-    equalities: Vec<(Vec<usize>, HashMap<u64, Vec<u32>>)>,
+    equalities: Vec<(Vec<usize>, ByHash)>,
     ranges: Vec<(usize, Intervals)>,
     /// For a subject, a search, and the queries that want each of its texts.
     substrings: Vec<(usize, AhoCorasick, Vec<Vec<u32>>)>,
@@ -50,7 +52,7 @@ impl Index {
             guards.iter_mut().for_each(|(guard, _)| *guard = None);
         }
         let (mut index, mut known) = (Self::default(), HashMap::default());
-        let mut equalities: HashMap<Vec<usize>, HashMap<u64, Vec<u32>>> = HashMap::default();
+        let mut equalities: HashMap<Vec<usize>, ByHash> = HashMap::default();
         let mut ranges: HashMap<usize, Vec<_>> = HashMap::default();
         let mut substrings: HashMap<usize, HashMap<&str, Vec<u32>>> = HashMap::default();
         for (number, (guard, query)) in (0..).zip(guards) {

@@ -87,7 +87,7 @@ pub(crate) struct Novel {
 impl Operator for Novel {
     fn push(&mut self, rows: &Rows<'_>, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         let novel = Selection::All(rows.len).keep(|row| {
-            let hash = row_hash(rows, row);
+            let hash = hash((run.window, row_hash(rows, row)));
             self.now.insert(hash);
             !self.before.contains(&hash)
         });

@@ -2,10 +2,15 @@
 
 mod changes;
 mod collect;
+mod content;
 mod distinct;
+mod grid;
 mod group;
+mod hopping;
+mod join;
 mod limit;
 mod map;
+mod sessions;
 mod sort;
 mod windowing;
 mod write;
@@ -14,10 +19,15 @@ use querier_record::Arena;
 
 pub(crate) use changes::{Changes, Novel};
 pub(crate) use collect::Collect;
+pub(crate) use content::{Barrier, Content};
 pub(crate) use distinct::Distinct;
+pub(crate) use grid::Grid;
 pub(crate) use group::Group;
+pub(crate) use hopping::Hopping;
+pub(crate) use join::{Join, JoinPlan, Reach};
 pub(crate) use limit::Limit;
 pub(crate) use map::{Map, Step};
+pub(crate) use sessions::Sessions;
 pub(crate) use sort::{Direction, Sort};
 pub(crate) use windowing::Windowing;
 pub(crate) use write::Write;
@@ -28,7 +38,7 @@ use crate::notice::Notices;
 use crate::output::Output;
 use crate::partial::{self, State};
 use crate::rows::Rows;
-use crate::{Micros, Settings};
+use crate::{Micros, Plan, Settings};
 
 /// A step with state. A plan holds each one empty, and a running query has its own clone.
 pub(crate) trait Operator: Duplicate + Send + Sync {
@@ -38,6 +48,12 @@ pub(crate) trait Operator: Duplicate + Send + Sync {
     /// The input, or a window, has ended: hands on what it holds, starts afresh, and flushes the next.
     fn flush(&mut self, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         next.flush(run)
+    }
+
+    /// Event time has moved: each source's next rows that are in time have this time or a later one. A join leaves
+    /// that of its own rows in the first place.
+    fn watermark(&mut self, watermarks: &mut [Micros], mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        next.watermark(watermarks, run)
     }
 
     /// Starts its clock, if it has one.
@@ -113,6 +129,15 @@ impl Chain<'_> {
         self.with_first(|first, next| first.flush(next, run))
     }
 
+    pub(crate) fn watermark(&mut self, watermarks: &mut [Micros], run: &mut Run<'_>) -> Result<()> {
+        self.with_first(|first, next| first.watermark(watermarks, next, run))
+    }
+
+    /// The operators from this place on.
+    pub(crate) fn from(&mut self, place: usize) -> Chain<'_> {
+        Chain(&mut self.0[place..])
+    }
+
     pub(crate) fn combine(&mut self, groups: &[u8], run: &mut Run<'_>) -> Result<()> {
         if self.0.is_empty() {
             return Err(partial::damaged("it holds groups, and the query has none"));
@@ -124,7 +149,7 @@ impl Chain<'_> {
     pub(crate) fn tick(&mut self, run: &mut Run<'_>) -> Result<()> {
         for place in 0..self.0.len() {
             if self.0[place].deadline().is_some_and(|deadline| deadline <= run.now) {
-                Chain(&mut self.0[place..]).with_first(|first, next| first.tick(next, run))?;
+                self.from(place).with_first(|first, next| first.tick(next, run))?;
             }
         }
         Ok(())
@@ -144,14 +169,25 @@ impl Chain<'_> {
 /// What a running query's operators share.
 pub(crate) struct Run<'r> {
     pub(crate) settings: &'r Settings,
-    /// The query's text.
-    pub(crate) text: &'r str,
+    pub(crate) plan: &'r Plan,
     pub(crate) now: Micros,
     pub(crate) notices: &'r mut Notices,
     pub(crate) output: &'r mut Output,
+    /// The bounds of the event-time window whose rows are being handed on.
+    pub(crate) window: Option<(Micros, Micros)>,
+    /// The record of each row that was found to be late, where it is one of the block at hand.
+    pub(crate) late: Vec<Option<u32>>,
 }
 
 impl<'r> Run<'r> {
+    /// Does some work on the rows of one event-time window.
+    pub(crate) fn in_window<T>(&mut self, bounds: (Micros, Micros), work: impl FnOnce(&mut Self) -> T) -> T {
+        self.window = Some(bounds);
+        let result = work(self);
+        self.window = None;
+        result
+    }
+
     /// Does some work in a scope of its own, and gives notice of its faults.
     #[inline]
     pub(crate) fn scoped<'a, T>(
@@ -162,9 +198,10 @@ impl<'r> Run<'r> {
     where
         'r: 'a,
     {
-        let scope = Scope::new(arena, self.settings, self.now);
+        let mut scope = Scope::new(arena, self.settings, self.now);
+        scope.window = self.window.unwrap_or_default();
         let result = work(&scope, self.output);
-        self.notices.add_faults(scope.finish()?, self.text);
+        self.notices.add_faults(scope.finish()?, &self.plan.text);
         Ok(result)
     }
 }

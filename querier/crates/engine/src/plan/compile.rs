@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use querier_record::{Arena, OwnedValue, Path, Spelling, Value};
 use querier_sql::{Comparison, Error, Grouping, Literal, Op, Span};
 
+use super::join::{Joined, Need};
 use super::level::{Outputs, Planner, Result};
 use crate::expr::set::Set;
 use crate::expr::{Expr, Frame, Kind, Scope, Selection, compare};
@@ -15,7 +16,10 @@ use crate::functions::{self, Kernel, Refusal};
 const MOST_FOLDED: usize = 1 << 20;
 
 /// What the names of one level stand for.
+#[derive(Default)]
 pub(super) struct Names<'n> {
+    /// The columns of the joined rows, if the level has joins.
+    pub(super) joined: Option<Joined>,
     /// The result of the subquery, if that is the source.
     pub(super) inner: Option<Outputs>,
     /// The variable of each name that a view defines.
@@ -69,16 +73,16 @@ impl Planner<'_> {
         names: &Names<'_>,
         spelling: Spelling,
     ) -> Result<Expr> {
+        if let Some((joined, (source, need))) = names.joined.as_ref().zip(Need::of(op)) {
+            return Ok(joined.read(source, &need, span));
+        }
         let (keys, aggregates) =
             names.grouping.map_or((0, 0), |grouping| (grouping.keys.len(), grouping.aggregates.len()));
         let operator = |kernel: Kernel| Kind::Call { name: format!("{op:?}").into(), kernel, volatile: false };
         let kind = match op {
             Op::Literal(literal) => Kind::Constant(constant(literal)),
             Op::Field { path, .. } => return self.field(path, span, names, spelling),
-            Op::Pseudo(pseudo, _) if self.head.is_none() => Kind::Pseudo(*pseudo),
-            Op::Pseudo(..) => {
-                return Err(Error::new("this column is gone by here", span).help("select it in the subquery"));
-            }
+            Op::Pseudo(pseudo, _) => return self.pseudo(*pseudo, span),
             Op::Inner(item) => {
                 let value = names.inner.iter().flat_map(|inner| &inner[*item]).map(|output| &output.value).next();
                 return Ok(
@@ -125,7 +129,7 @@ impl Planner<'_> {
     }
 
     /// A field of the record, or of what a subquery's `*` passed on.
-    fn field(&mut self, keys: &[String], span: Span, names: &Names<'_>, spelling: Spelling) -> Result<Expr> {
+    pub(super) fn field(&mut self, keys: &[String], span: Span, names: &Names<'_>, spelling: Spelling) -> Result<Expr> {
         let inside = |value: &Expr, keys: &[String]| match keys {
             [] => respelt(value, spelling, span),
             _ => Expr::new(Kind::Lookup(Path::new(keys), spelling), vec![value.clone()], span),

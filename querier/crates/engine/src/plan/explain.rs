@@ -21,7 +21,7 @@ pub(super) fn explain(query: &Query, plan: &Plan) -> Plan {
         );
         let fields = list(source.paths.iter().map(|(path, _)| path.to_string()));
         steps.add("fields", if fields.is_empty() { "none".to_owned() } else { fields });
-        let guard = source.head.first_filter().and_then(Guard::of);
+        let guard = source.indexable_filter().and_then(Guard::of);
         steps.add(
             "index",
             guard.map_or_else(|| "none: every record is looked at".to_owned(), |guard| guard.describe(&plan.text)),
@@ -61,6 +61,7 @@ fn answer<const N: usize>(
         duration: None,
         windowing: None,
         holds_rows: false,
+        unrunnable: None,
         answer: Some(rows.into_iter().map(line).collect()),
     }
 }

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use querier_record::{Path, Spelling};
+use querier_record::{Path, Spelling, Value};
 use querier_sql::{Emit, Error, Item, Query, Select, SourceKind, Span, Window};
 
 use super::compile::Names;
-use super::{Plan, Source, StreamName};
+use super::{Plan, Role, Source, StreamName};
 use crate::Settings;
+use crate::event::STAMP_WIDTH;
 use crate::expr::{Expr, Kind, Layout};
-use crate::operator::{Changes, Direction, Distinct, Group, Limit, Map, Novel, Operator, Sort, Step, Windowing, Write};
+use crate::operator::{
+    Barrier, Changes, Direction, Distinct, Group, Limit, Map, Novel, Operator, Sort, Step, Windowing, Write,
+};
 
 pub(super) type Result<T> = std::result::Result<T, Error>;
 
@@ -24,61 +27,82 @@ pub(super) struct Output {
 pub(super) type Outputs = Vec<Vec<Output>>;
 
 pub(super) fn plan(query: &Query, text: &str, settings: &Settings) -> Result<Plan> {
-    let mut planner = Planner {
-        text,
-        settings,
-        stream: (StreamName::Default, Span::default()),
-        paths: Vec::new(),
-        head: None,
-        operators: Vec::new(),
-        steps: Vec::new(),
-        variables: 0,
-        window: None,
-        windowing: None,
-    };
-    let select = &query.select;
+    let (mut planner, select) = (Planner::new(text, settings), &query.select);
     let (names, values): (Vec<_>, _) = planner.level(select)?.into_iter().flatten().map(|o| (o.name, o.value)).unzip();
     let row = Expr::new(Kind::Row(Arc::new(Layout::new(names.clone()))), values, Span::default());
     planner.cut(vec![row], 0);
-    if select.emit == Emit::Changes && !select.order.is_empty() {
-        planner.operators.push(Box::new(Novel::default()));
-    }
     planner.operators.push(Box::new(Write));
-    let Planner { stream: (stream, span), mut paths, head, operators, windowing, .. } = planner;
-    let mut named = foldhash::HashSet::default();
-    paths.retain(|(path, _)| named.insert(path.clone()));
+    let Planner { sources, operators, windowing, unrunnable, .. } = planner;
     Ok(Plan {
         text: text.to_owned(),
         settings: settings.clone(),
-        sources: head.map(|head| Source { stream, span, head, paths }).into_iter().collect(),
+        sources,
         operators,
         columns: names.into_iter().collect(),
         duration: query.duration,
         windowing,
         holds_rows: windowing.is_some() && select.emit == Emit::Final,
         answer: None,
+        unrunnable,
     })
 }
 
 pub(super) struct Planner<'p> {
     pub(super) text: &'p str,
     pub(super) settings: &'p Settings,
-    stream: (StreamName, Span),
+    pub(super) sources: Vec<Source>,
+    pub(super) operators: Vec<Box<dyn Operator>>,
+    /// The stream whose head is the map that is being built, and the fields that it reads so far. While there is
+    /// one, expressions can read the record.
+    pub(super) reading: Option<(StreamName, Span)>,
     pub(super) paths: Vec<(Path, Span)>,
-    /// The first map, once it is complete. Until then, expressions can read the record.
-    pub(super) head: Option<Map>,
-    operators: Vec<Box<dyn Operator>>,
     /// The map that is being built, and how many variables its frame has so far.
     steps: Vec<Step>,
-    variables: usize,
-    /// A window that is still to be placed, before the next operator.
-    window: Option<querier_sql::Windowing>,
-    windowing: Option<querier_sql::Windowing>,
+    pub(super) variables: usize,
+    /// The columns of a row's stamp in that map, until an operator drops it.
+    pub(super) stamp: Option<Vec<Expr>>,
+    /// The query's `WINDOWING`, and whether it is still to be placed, before the next operator.
+    pub(super) windowing: Option<querier_sql::Windowing>,
+    is_window_due: bool,
+    /// How many levels are being planned: 1 for the outermost.
+    pub(super) depth: usize,
+    pub(super) unrunnable: Option<Error>,
 }
 
-impl Planner<'_> {
+impl<'p> Planner<'p> {
+    pub(super) fn new(text: &'p str, settings: &'p Settings) -> Self {
+        Self {
+            text,
+            settings,
+            sources: Vec::new(),
+            operators: Vec::new(),
+            reading: None,
+            paths: Vec::new(),
+            steps: Vec::new(),
+            variables: 0,
+            stamp: None,
+            windowing: None,
+            is_window_due: false,
+            depth: 0,
+            unrunnable: None,
+        }
+    }
+
     fn level(&mut self, select: &Select) -> Result<Outputs> {
-        let mut names = Names { inner: self.source(select)?, elements: Vec::new(), grouping: None };
+        // This is the recursion, so the work is in another function, and its frame stays small.
+        self.depth += 1;
+        let names = if select.joins.is_empty() {
+            Names { inner: self.source(&select.source)?, ..Names::default() }
+        } else {
+            Names { joined: Some(self.joins(select)?), ..Names::default() }
+        };
+        let outputs = self.clauses(select, names);
+        self.depth -= 1;
+        outputs
+    }
+
+    #[inline(never)]
+    fn clauses<'s>(&mut self, select: &'s Select, mut names: Names<'s>) -> Result<Outputs> {
         for view in &select.views {
             let value = self.compile(&view.value, &names, Spelling::Parsed)?;
             self.steps.push(Step::Explode { value, members: view.names.len() == 2, outer: view.outer });
@@ -86,42 +110,60 @@ impl Planner<'_> {
             self.variables += view.names.len();
         }
         self.filter(select.filter.as_ref(), &names)?;
-        match select.window {
-            Some(Window::Processing(clause)) => (self.window, self.windowing) = (Some(clause), Some(clause)),
-            Some(Window::Event { .. }) => return Err(Error::new("WINDOW is not supported", select.source.span)),
-            None => {}
-        }
-        let ranks_changes = select.emit == Emit::Changes && !select.order.is_empty();
+        let event_window = match select.window {
+            Some(Window::Event { shape, grace }) => Some((shape, grace)),
+            Some(Window::Processing(clause)) => {
+                // A join may have placed it already.
+                self.is_window_due = self.windowing.replace(clause).is_none();
+                None
+            }
+            None => None,
+        };
         if let Some(grouping) = &select.grouping {
             let (columns, groups) = self.grouping(grouping, &names)?;
-            self.cut(columns, grouping.keys.len());
-            self.operators.push(match select.emit {
-                Emit::Final => Box::new(Group(groups)),
-                Emit::Changes => Box::new(Changes::new(Group(groups), ranks_changes)),
-            });
+            if let Some(window) = event_window {
+                self.event_window(select, window, columns, Some(groups))?;
+            } else {
+                self.cut(columns, grouping.keys.len());
+                self.operators.push(match select.emit {
+                    Emit::Final => Box::new(Group(groups)),
+                    Emit::Changes => Box::new(Changes::new(Group(groups), !select.order.is_empty())),
+                });
+            }
             self.variables = super::grouping::width(grouping);
-            names = Names { inner: None, elements: Vec::new(), grouping: Some(grouping) };
+            names = Names { grouping: Some(grouping), ..Names::default() };
             self.filter(select.having.as_ref(), &names)?;
-        } else if ranks_changes {
-            let error = Error::new("EMIT CHANGES can sort only groups", select.order[0].value.span);
+        } else if let Some(key) = select.order.first().filter(|_| select.emit == Emit::Changes) {
+            let error = Error::new("EMIT CHANGES can sort only groups", key.value.span);
             return Err(error.help("add GROUP BY, or leave out EMIT CHANGES to sort at the end"));
         }
-        let outputs = select.items.iter().map(|item| self.item(item, select, &names)).collect::<Result<_>>()?;
-        self.arrange(select, &names, outputs)
+        let mut outputs =
+            select.items.iter().map(|item| self.item(item, select, &names)).collect::<Result<Outputs>>()?;
+        let keys = select.order.iter().map(|key| self.compile(&key.value, &names, Spelling::Parsed));
+        let mut keys = keys.collect::<Result<Vec<_>>>()?;
+        if let Some(window) = event_window.filter(|_| select.grouping.is_none()) {
+            let mut columns = Vec::new();
+            outputs
+                .iter_mut()
+                .flatten()
+                .map(|output| &mut output.value)
+                .chain(&mut keys)
+                .for_each(|value| value.hoist(&mut columns));
+            self.event_window(select, window, columns, None)?;
+        }
+        self.arrange(select, keys, &mut outputs);
+        Ok(outputs)
     }
 
     /// The outputs of the subquery, if the source is one.
-    fn source(&mut self, select: &Select) -> Result<Option<Outputs>> {
-        if let Some(join) = select.joins.first() {
-            return Err(Error::new("JOIN is not supported", join.source.span));
-        }
-        let stream = match &select.source.kind {
+    pub(super) fn source(&mut self, source: &querier_sql::Source) -> Result<Option<Outputs>> {
+        let stream = match &source.kind {
             SourceKind::Default => StreamName::Default,
             SourceKind::Named(name) => StreamName::Named(name.clone()),
             SourceKind::Location(location) => StreamName::Location(location.clone()),
             SourceKind::Query(inner) => {
                 let mut outputs = self.level(inner)?;
-                if self.window.is_some() {
+                if self.is_window_due {
                     // The window counts the inner rows, whatever the outer level drops.
                     self.carry(Vec::new(), &mut outputs, Vec::new(), 0);
                 }
@@ -129,7 +171,10 @@ impl Planner<'_> {
                 return Ok(Some(outputs));
             }
         };
-        self.stream = (stream, select.source.span);
+        // The source's clock fills in the rest.
+        let mut stamp = vec![Expr::constant(Value::Null, source.span); STAMP_WIDTH];
+        stamp[0] = Expr::new(Kind::Record, Vec::new(), source.span);
+        (self.reading, self.stamp) = (Some((stream, source.span)), Some(stamp));
         Ok(None)
     }
 
@@ -142,48 +187,60 @@ impl Planner<'_> {
     }
 
     fn item(&mut self, item: &Item, select: &Select, names: &Names<'_>) -> Result<Vec<Output>> {
-        if let Item::Column(name, value) = item {
-            return Ok(vec![Output { name: Some(name.clone()), value: self.compile(value, names, Spelling::Kept)? }]);
-        }
-        let mut outputs = names.inner.as_ref().map_or_else(
-            || {
-                let record = Kind::Field(Path::new([""; 0]), Spelling::Kept);
-                vec![Output { name: None, value: Expr::new(record, Vec::new(), Span::default()) }]
-            },
-            |inner| inner.concat(),
-        );
-        let defined = select.views.iter().flat_map(|view| view.names.iter().map(|name| (name, view.lateral)));
-        for ((name, _), &variable) in defined.zip(&names.elements).filter(|((_, lateral), _)| *lateral) {
+        let only = match item {
+            Item::Star(only) => *only,
+            Item::Column(name, value) => {
+                return Ok(vec![Output {
+                    name: Some(name.clone()),
+                    value: self.compile(value, names, Spelling::Kept)?,
+                }]);
+            }
+        };
+        let mut outputs = names.joined.as_ref().map_or_else(|| Self::star(names), |joined| joined.star(only));
+        let defined =
+            select.views.iter().flat_map(|view| view.names.iter().map(|name| (name, view.lateral && only.is_none())));
+        for ((name, _), &variable) in defined.zip(&names.elements).filter(|((_, is_shown), _)| *is_shown) {
             outputs.push(Output { name: Some(name.clone()), value: Expr::variable(variable) });
         }
         Ok(outputs)
     }
 
-    /// `DISTINCT`, `ORDER BY` and `LIMIT`.
-    fn arrange(&mut self, select: &Select, names: &Names<'_>, mut outputs: Outputs) -> Result<Outputs> {
-        let keys = select.order.iter().map(|key| self.compile(&key.value, names, Spelling::Parsed));
-        let mut keys = keys.collect::<Result<Vec<_>>>()?;
+    /// All that one source has: its record, or its subquery's outputs.
+    pub(super) fn star(names: &Names<'_>) -> Vec<Output> {
+        let record = || Expr::new(Kind::Field(Path::new([""; 0]), Spelling::Kept), Vec::new(), Span::default());
+        names.inner.as_ref().map_or_else(|| vec![Output { name: None, value: record() }], |inner| inner.concat())
+    }
+
+    /// `DISTINCT`, `ORDER BY` with these keys, and `LIMIT`.
+    fn arrange(&mut self, select: &Select, mut keys: Vec<Expr>, outputs: &mut Outputs) {
         let width = outputs.iter().map(Vec::len).sum();
+        let limit =
+            (select.limit.is_some() || select.offset > 0).then(|| Box::new(Limit::new(select.offset, select.limit)));
+        let (of_sorted, of_all) = if keys.is_empty() { (None, limit) } else { (limit, None) };
         if select.distinct {
             let count = keys.len();
-            self.carry(Vec::new(), &mut outputs, keys, width);
+            self.carry(Vec::new(), outputs, keys, width);
             self.operators.push(Box::new(Distinct::new(width)));
             keys = (width..width + count).map(Expr::variable).collect();
         }
         if !keys.is_empty() {
-            self.carry(keys, &mut outputs, Vec::new(), 0);
+            self.carry(keys, outputs, Vec::new(), 0);
             let directions =
                 select.order.iter().map(|key| Direction { descending: key.descending, nulls_first: key.nulls_first });
             let keep = select.limit.map(|limit| limit.saturating_add(select.offset));
             self.operators.push(Box::new(Sort::new(directions.collect(), self.variables, keep)));
+            self.operators.extend(of_sorted.map(|limit| limit as _));
+            self.operators.extend((select.emit == Emit::Changes).then(|| Box::new(Novel::default()) as _));
         }
-        if select.limit.is_some() || select.offset > 0 {
-            if select.order.is_empty() && !select.distinct {
-                self.carry(Vec::new(), &mut outputs, Vec::new(), 0);
+        if matches!(select.window, Some(Window::Event { .. })) {
+            self.operators.push(Box::new(Barrier));
+        }
+        if let Some(limit) = of_all {
+            if !select.distinct {
+                self.carry(Vec::new(), outputs, Vec::new(), 0);
             }
-            self.operators.push(Box::new(Limit::new(select.offset, select.limit)));
+            self.operators.push(limit);
         }
-        Ok(outputs)
     }
 
     /// Ends the map with the outputs between some other columns. From here on, each output is a variable.
@@ -214,14 +271,17 @@ impl Planner<'_> {
     }
 
     /// Ends the map with these columns, which become the variables of the next.
-    fn cut(&mut self, outputs: Vec<Expr>, keys: usize) {
-        self.variables = outputs.len();
+    pub(super) fn cut(&mut self, outputs: Vec<Expr>, keys: usize) {
+        (self.variables, self.stamp) = (outputs.len(), None);
         let map = Map { steps: std::mem::take(&mut self.steps), outputs, keys };
-        match self.head {
-            None => self.head = Some(map),
-            Some(_) => self.operators.push(Box::new(Arc::new(map))),
+        if let Some((stream, span)) = self.reading.take() {
+            let (mut paths, mut named) = (std::mem::take(&mut self.paths), foldhash::HashSet::default());
+            paths.retain(|(path, _)| named.insert(path.clone()));
+            self.sources.push(Source { stream, span, head: map, paths, role: Role::Plain, time: None, entry: 0 });
+        } else {
+            self.operators.push(Box::new(Arc::new(map)));
         }
-        if let Some(clause) = self.window.take() {
+        if let Some(clause) = self.windowing.filter(|_| std::mem::take(&mut self.is_window_due)) {
             self.operators.push(Box::new(Windowing::new(clause, self.variables)));
         }
     }

@@ -1,8 +1,10 @@
 //! A checked query as the work to do: a [`Map`] for each block of its source, and then a chain of operators.
 
 mod compile;
+mod event_time;
 mod explain;
 mod grouping;
+mod join;
 mod level;
 
 use std::sync::Arc;
@@ -12,8 +14,9 @@ use querier_record::Path;
 use querier_sql::{Span, Statement, Windowing};
 
 use crate::error::{Result, SqlError};
+use crate::expr::Expr;
 use crate::operator::{Map, Operator};
-use crate::{Query, Settings};
+use crate::{Micros, Query, Settings};
 
 /// All that is known of a query before it runs.
 pub struct Plan {
@@ -29,6 +32,8 @@ pub struct Plan {
     pub(crate) holds_rows: bool,
     /// The whole result as JSON Lines, for a statement that reads no records.
     pub(crate) answer: Option<String>,
+    /// Why it cannot run on the streams as they are declared. A client, which knows no declarations, still sends it.
+    pub(crate) unrunnable: Option<querier_sql::Error>,
 }
 
 /// One stream that a query reads.
@@ -39,6 +44,34 @@ pub(crate) struct Source {
     pub(crate) head: Map,
     /// The fields that are read, each with the place where it is first named.
     pub(crate) paths: Vec<(Path, Span)>,
+    pub(crate) role: Role,
+    /// A record's event time, if the query needs it. The head's rows then end in a [`Stamp`](crate::event::Stamp).
+    pub(crate) time: Option<Expr>,
+    /// The operator that its rows go to.
+    pub(crate) entry: usize,
+}
+
+impl Source {
+    /// The filter that the index may stand in for. A source with event time sees every record, since each moves time.
+    pub(crate) fn indexable_filter(&self) -> Option<&Expr> {
+        self.head.first_filter().filter(|_| self.time.is_none())
+    }
+}
+
+/// What a source's time and its end mean to its query.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Plain,
+    /// It is read whole before any other source's rows pass.
+    Lookup,
+    /// Its event time closes windows, after the grace. With no grace, only its end does.
+    Timed {
+        grace: Option<Micros>,
+    },
+    /// It is joined by `WINDOWING`. If it `aligns`, the sources' rows are first put in the order of their times.
+    Windowed {
+        aligns: bool,
+    },
 }
 
 /// How a query names a stream.
@@ -71,6 +104,17 @@ impl Plan {
     /// The streams that it reads. A source's number is its place here.
     pub fn streams(&self) -> impl Iterator<Item = &StreamName> {
         self.sources.iter().map(|source| &source.stream)
+    }
+
+    /// Whether it has one source, whose time means nothing to it.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        matches!(self.sources[..], [] | [Source { role: Role::Plain, .. }])
+    }
+
+    /// Whether it can run on the streams as they are declared.
+    pub fn check(&self) -> Result<(), SqlError> {
+        self.unrunnable.clone().map_or(Ok(()), |error| Err(SqlError::new(error, &self.text)))
     }
 
     /// A mistake at the place where a source is named.

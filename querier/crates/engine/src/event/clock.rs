@@ -1,0 +1,152 @@
+//! How far event time has come in one source, partition by partition.
+
+use std::collections::BTreeMap;
+
+use super::Progress;
+use crate::Micros;
+use crate::plan::Role;
+
+/// A partition that has been quiet for this long is idle.
+const IDLE_AFTER: Micros = 2_000_000;
+
+/// A time further ahead of the clock than this closes nothing.
+const FURTHEST_AHEAD: Micros = 3_600_000_000;
+
+/// How often the time of a quiet partition with no host moves on.
+const TICK: Micros = 250_000;
+
+#[derive(Clone)]
+pub(super) struct Clock {
+    role: Role,
+    partitions: BTreeMap<Option<u32>, Partition>,
+    started: Micros,
+    /// For the partition with no host: when its last record came, and when it was last looked at.
+    unhosted: Option<(Micros, Micros)>,
+    /// What the operators have been told. It never goes back.
+    watermark: Micros,
+    has_ended: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Partition {
+    /// The latest time that it has had.
+    latest: Micros,
+    quiet_for: Micros,
+}
+
+const BUSY: Partition = Partition { latest: Micros::MIN, quiet_for: 0 };
+
+/// A source's own view of its watermark.
+#[derive(Clone, Copy)]
+pub(super) enum Standing {
+    /// Its slowest active partition has come this far.
+    Active(Micros),
+    /// No partition is active. Had its time gone on with the clock, it would have come this far.
+    Idle(Micros),
+    Ended,
+}
+
+impl Clock {
+    pub(super) fn new(role: Role, now: Micros) -> Self {
+        Self {
+            role,
+            partitions: BTreeMap::new(),
+            started: now,
+            unhosted: None,
+            watermark: Micros::MIN,
+            has_ended: false,
+        }
+    }
+
+    /// Takes the times of a block's records, and gives each one's mark.
+    pub(super) fn observe(&mut self, partition: Option<u32>, times: &[Option<Micros>], now: Micros) -> Vec<Micros> {
+        if partition.is_none() && !times.is_empty() {
+            self.unhosted = Some((now, now));
+        }
+        let mut latest = self.partitions.get(&partition).unwrap_or(&BUSY).latest;
+        let mark = |&time: &Option<Micros>| {
+            let before = latest;
+            latest = latest.max(time.filter(|&time| time <= now + FURTHEST_AHEAD).unwrap_or(Micros::MIN));
+            self.less_grace(before).max(self.watermark)
+        };
+        let marks = times.iter().map(mark).collect();
+        self.partitions.insert(partition, Partition { latest, quiet_for: 0 });
+        marks
+    }
+
+    pub(super) fn note(&mut self, partition: u32, progress: Progress) {
+        match progress {
+            Progress::Busy => self.partitions.entry(Some(partition)).or_insert(BUSY).quiet_for = 0,
+            Progress::Quiet(span) => {
+                self.partitions.entry(Some(partition)).or_insert(BUSY).quiet_for = crate::length(span)
+            }
+            Progress::Ended => self.partitions.retain(|&other, _| other != Some(partition)),
+        }
+    }
+
+    pub(super) fn end(&mut self) {
+        (self.has_ended, self.unhosted) = (true, None);
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    pub(super) fn deadline(&self) -> Option<Micros> {
+        self.unhosted.map(|(fed, looked)| (fed + IDLE_AFTER).max(looked + TICK))
+    }
+
+    pub(super) fn tick(&mut self, now: Micros) {
+        if let (Some((fed, looked)), Some(partition)) = (&mut self.unhosted, self.partitions.get_mut(&None)) {
+            (partition.quiet_for, *looked) = (now - *fed, now);
+        }
+    }
+
+    pub(super) fn standing(&self, now: Micros) -> Standing {
+        let all = self.partitions.values();
+        let slowest =
+            all.clone().filter(|partition| partition.quiet_for < IDLE_AFTER).map(|partition| partition.latest).min();
+        let is_awaited = self.partitions.is_empty() && now - self.started < IDLE_AFTER;
+        match slowest {
+            _ if self.has_ended => Standing::Ended,
+            Some(latest) => Standing::Active(self.less_grace(latest)),
+            None if is_awaited || self.role == (Role::Timed { grace: None }) => Standing::Active(Micros::MIN),
+            None => {
+                let latest = all.clone().map(|partition| partition.latest).max().filter(|&latest| latest > Micros::MIN);
+                let quiet_for = all.map(|partition| partition.quiet_for).min().unwrap_or(0);
+                Standing::Idle(latest.map_or(Micros::MIN, |latest| self.less_grace(latest.saturating_add(quiet_for))))
+            }
+        }
+    }
+
+    /// Raises the watermark of a source that has one, and gives it.
+    pub(super) fn raise(&mut self, watermark: Micros) -> Micros {
+        if matches!(self.role, Role::Timed { grace: Some(_) }) {
+            self.watermark = self.watermark.max(watermark);
+        }
+        self.watermark
+    }
+
+    /// The watermark of a source that has ended. A join by `WINDOWING` is not told, since it may see its rows again.
+    pub(super) fn last_watermark(&self) -> Micros {
+        if matches!(self.role, Role::Windowed { .. }) { Micros::MIN } else { Micros::MAX }
+    }
+
+    /// The latest time of a source that has a backlog, if reading it in step with others keeps the state small.
+    pub(super) fn front(&self) -> Option<Micros> {
+        let steps =
+            matches!(self.role, Role::Timed { grace: Some(_) } | Role::Windowed { aligns: true }) && !self.has_ended;
+        self.partitions
+            .values()
+            .filter(|partition| steps && partition.quiet_for == 0)
+            .map(|partition| partition.latest)
+            .max()
+    }
+
+    fn less_grace(&self, time: Micros) -> Micros {
+        match self.role {
+            Role::Timed { grace: Some(grace) } => time.saturating_sub(grace),
+            _ => Micros::MIN,
+        }
+    }
+}

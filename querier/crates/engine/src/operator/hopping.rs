@@ -1,0 +1,125 @@
+//! `WINDOW TUMBLING` and `WINDOW HOPPING`.
+
+use std::collections::BTreeMap;
+
+use super::grid::Span;
+use super::{Chain, Content, Grid, Operator, Run};
+use crate::Micros;
+use crate::error::Result;
+use crate::event::Stamp;
+use crate::rows::Rows;
+
+/// Rows that are in the same windows share one pane, so a row is aggregated once however many windows hold it.
+#[derive(Clone)]
+pub(crate) struct Hopping {
+    grid: Grid,
+    empty: Content,
+    /// Whether each window is a clip of its own.
+    is_outermost: bool,
+    panes: BTreeMap<Span, Content>,
+    /// The windows before this one have been given.
+    next_window: i64,
+    bytes: usize,
+}
+
+impl Hopping {
+    pub(crate) fn new(grid: Grid, empty: Content, is_outermost: bool) -> Self {
+        Self { grid, empty, is_outermost, panes: BTreeMap::new(), next_window: i64::MIN, bytes: 0 }
+    }
+
+    /// The rows for each span of windows. A row that some of its windows are closed to is noted as late.
+    fn sort(&self, rows: &Rows<'_>, run: &mut Run<'_>) -> BTreeMap<Span, Vec<u32>> {
+        let mut sorted: BTreeMap<Span, Vec<u32>> = BTreeMap::new();
+        let mut row = 0;
+        while row < rows.len {
+            let stamp = Stamp::of(rows, row);
+            let (span, pane) = match (stamp.window, stamp.time) {
+                (Some(window), _) => ((window, window), 0..0),
+                (None, Some(time)) => (self.grid.windows(time), self.grid.pane(self.grid.windows(time))),
+                (None, None) => ((0, -1), 0..0),
+            };
+            let first = span.0.max(self.grid.first_open(stamp.mark)).max(self.next_window);
+            let mut end = row + 1;
+            if first > span.0 || span.0 > span.1 {
+                run.late.push(stamp.record);
+            } else {
+                // Most rows fall in the pane of the row before, and need no arithmetic.
+                let follows = |next: Stamp| {
+                    next.window == stamp.window
+                        && (next.window.is_some()
+                            || next.time.is_some_and(|time| pane.contains(&time) && next.mark < pane.end))
+                };
+                end += (end..rows.len).take_while(|&next| follows(Stamp::of(rows, next))).count();
+            }
+            if first <= span.1 {
+                sorted.entry((first, span.1)).or_default().extend(row as u32..end as u32);
+            }
+            row = end;
+        }
+        sorted
+    }
+
+    fn add(&mut self, span: Span, rows: &Rows<'_>, next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        self.bytes -= self.panes.get(&span).map_or(0, Content::bytes);
+        let pane = self.panes.entry(span).or_insert_with(|| self.empty.clone());
+        pane.push(rows, (self.grid.start(span.0), self.grid.end(span.0)), next, run)?;
+        self.bytes += pane.bytes();
+        if self.bytes > run.settings.budget.limit() { Err(run.settings.budget.exceeded()) } else { Ok(()) }
+    }
+
+    /// Gives each window before this one that has rows.
+    fn close(&mut self, open: i64, next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        while let Some(window) =
+            self.panes.keys().next().map(|&(first, _)| first.max(self.next_window)).filter(|&window| window < open)
+        {
+            let spans: Vec<Span> = self.panes.range(..=(window, i64::MAX)).map(|(&span, _)| span).collect();
+            let mut whole: Option<Content> = None;
+            for span in spans {
+                let spent = if span.1 == window { self.panes.remove(&span) } else { None };
+                self.bytes -= spent.as_ref().map_or(0, Content::bytes);
+                match (&mut whole, spent) {
+                    (Some(whole), spent) => whole.merge(spent.as_ref().unwrap_or_else(|| &self.panes[&span])),
+                    (None, spent) => whole = spent.or_else(|| self.panes.get(&span).cloned()),
+                }
+            }
+            let bounds = (self.grid.start(window), self.grid.end(window));
+            whole.iter().try_for_each(|whole| whole.emit(bounds, next, run))?;
+            run.in_window(bounds, |run| next.flush(run))?;
+            if self.is_outermost && !self.empty.is_eager() && !run.output.open.records.is_empty() {
+                run.output.label(bounds.0, bounds.1);
+                run.output.close();
+            }
+            self.next_window = window + 1;
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Hopping {
+    fn push(&mut self, rows: &Rows<'_>, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        for (span, members) in self.sort(rows, run) {
+            let taken = (members.len() < rows.len).then(|| rows.take(&members));
+            let rows = taken.as_ref().unwrap_or(rows);
+            if self.empty.is_eager() {
+                (span.0..=span.1).try_for_each(|window| self.add((window, window), rows, &mut next, run))?;
+            } else {
+                self.add(span, rows, &mut next, run)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn watermark(&mut self, watermarks: &mut [Micros], mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        self.close(self.grid.first_open(watermarks[0]), &mut next, run)
+    }
+
+    fn flush(&mut self, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        self.close(i64::MAX, &mut next, run)?;
+        self.next_window = i64::MIN;
+        next.flush(run)
+    }
+
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+}

@@ -1,0 +1,105 @@
+//! What is declared of a stream: where its records have their time, and whether it ends.
+
+use jiff::fmt::strtime;
+use jiff::tz::TimeZone;
+use querier_record::{Path, Value, time};
+use querier_sql::{Item, Op, Statement};
+
+use crate::Micros;
+use crate::error::{Error, Result};
+use crate::functions::Functions;
+
+/// What is declared of a stream; see [`Settings::stream`](crate::Settings::stream).
+#[derive(Clone, Debug, Default)]
+pub struct StreamSettings {
+    pub(crate) timestamp: Option<Path>,
+    pub(crate) format: TimeFormat,
+    pub(crate) extent: Extent,
+}
+
+/// Whether a stream ends, which decides what a join makes of it, and when its records are late.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Extent {
+    /// It may go on for ever. To join two such streams takes `WITHIN` or a window.
+    #[default]
+    Endless,
+    /// It ends. A join with neither `WITHIN` nor a window reads it whole first, as a lookup.
+    Ends,
+    /// It ends, and none of its records is late unless the query states a `GRACE PERIOD`.
+    File,
+    /// It ends, and is a lookup in every join.
+    Table,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum TimeFormat {
+    #[default]
+    Any,
+    /// A count since the epoch of units with this many nanoseconds.
+    Epoch(i64),
+    Pattern(String),
+}
+
+impl StreamSettings {
+    /// The field that holds a record's event time, written as in a query: `ts`, `meta.time` or `@timestamp`.
+    /// Without one, it is the time of the record's message, or else of its arrival.
+    pub fn timestamp(self, field: &str) -> Result<Self> {
+        let parsed =
+            querier_sql::parse(&format!("SELECT {field}"), &Functions::default(), querier_sql::Limits::default());
+        if let Ok(Statement::Select(query)) = parsed
+            && let [Item::Column(_, value)] = &query.select.items[..]
+            && let Op::Field { path, .. } = &value.op
+            && value.span.end == "SELECT ".len() + field.len()
+        {
+            return Ok(Self { timestamp: Some(Path::new(path)), ..self });
+        }
+        Err(Error::Setting(format!(
+            "{field:?} names no field; write it as in a query, such as meta.time or \"odd name\""
+        )))
+    }
+
+    /// How that field spells its time: `s`, `ms`, `us` or `ns` since the epoch, or a `strftime` pattern.
+    /// Without this, the usual spellings are all read, and a number's size tells its unit.
+    pub fn timestamp_format(self, format: &str) -> Result<Self> {
+        let format = match format {
+            "s" => TimeFormat::Epoch(1_000_000_000),
+            "ms" => TimeFormat::Epoch(1_000_000),
+            "us" => TimeFormat::Epoch(1_000),
+            "ns" => TimeFormat::Epoch(1),
+            _ if format.contains('%') => TimeFormat::Pattern(format.to_owned()),
+            _ => {
+                return Err(Error::Setting(format!(
+                    "{format:?} is no time format; write s, ms, us, ns or a pattern such as %d.%m.%Y %H:%M"
+                )));
+            }
+        };
+        Ok(Self { format, ..self })
+    }
+
+    /// Whether the stream ends.
+    #[must_use]
+    pub fn extent(self, extent: Extent) -> Self {
+        Self { extent, ..self }
+    }
+
+    pub(crate) fn describe_timestamp(&self) -> Option<String> {
+        self.timestamp.as_ref().map(|path| format!("`{path}`"))
+    }
+}
+
+impl TimeFormat {
+    #[inline]
+    pub(crate) fn read(&self, value: Value<'_>, zone: &TimeZone) -> Option<Micros> {
+        match self {
+            Self::Any => time::of_record(value, zone),
+            Self::Epoch(unit_nanos) => time::from_epoch(value.number()?, *unit_nanos),
+            Self::Pattern(pattern) => {
+                let text = if let Value::Text(text) = value { text.to_owned() } else { value.to_string() };
+                let parts = strtime::parse(pattern, text).ok()?;
+                let instant = parts.to_timestamp().or_else(|_| zone.to_timestamp(parts.to_datetime()?)).ok()?;
+                time::checked(instant.as_microsecond().into())
+            }
+        }
+    }
+}
