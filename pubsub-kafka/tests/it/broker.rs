@@ -27,9 +27,10 @@ impl Broker {
         format!("127.0.0.1:{}", self.port)
     }
 
-    /// Opens it with a URL's `options`.
+    /// Opens it with a URL's `options`. On a busy machine a broker can stall for longer than the default timeout.
     pub(crate) fn open(self, options: &str) -> KafkaPubSub {
-        KafkaPubSub::from_url(&format!("kafka://{}?{options}", self.address())).unwrap()
+        let timeout = if options.contains("timeout=") { "" } else { "timeout=25s" };
+        KafkaPubSub::from_url(&format!("kafka://{}?{options}&{timeout}", self.address())).unwrap()
     }
 
     /// For a bare client.

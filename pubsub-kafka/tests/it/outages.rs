@@ -71,7 +71,7 @@ impl Drop for Victim {
 async fn a_crash_while_members_come_and_go_is_heard_of_and_loses_nothing() {
     let victim = Victim(Broker { port: Broker::shared().port + 100 });
     block_in_place(|| ["stop", "start"].map(|action| victim.0.control(action)));
-    let (kafka, address) = (victim.0.open("partitions=4"), victim.0.address());
+    let (kafka, address) = (victim.0.open("partitions=4&timeout=8s"), victim.0.address());
     let (quiet, busy) = (fresh_name(), fresh_name());
     publish(&kafka, &quiet, 0..1, 0).await;
     let idle_publisher = kafka.publisher(&quiet).await.unwrap();
