@@ -102,10 +102,8 @@ def same(ours: object, theirs: object) -> bool:
             return len(ours) == len(theirs) and all(map(same, ours, theirs))
         case str(), datetime():
             return datetime.fromisoformat(ours).timestamp() == theirs.timestamp()
-        case float(), float():
+        case int() | float(), float() if not isinstance(ours, bool):  # The group of 1.0 is shown as 1.
             return math.isclose(ours, theirs, rel_tol=1e-9, abs_tol=1e-9)
-        case int(), float() if not isinstance(ours, bool):
-            return ours == theirs  # The group of 1.0 is shown as 1.
         case _:
             return type(ours) is type(theirs) and ours == theirs
 

@@ -5,10 +5,11 @@ with `{0}` for the first hole. These are all of them:
 
 - Division by zero, and a result that is not a finite number, are null: `finite`, `NULLIF` and `IF`.
 - A cast to an integer cuts the fraction off, and one that fails is null.
-- FLOOR and CEIL keep an integer an integer.
+- Integers are exact, so FLOOR and CEIL keep one an integer.
 - A subscript counts from 0.
 - TRIM takes all white space. (The records have only spaces, so nothing is translated.)
 - A timestamp's text is RFC 3339; beside a number it is its epoch milliseconds; a DATE is the start of its day.
+- A float that is a whole number is shown as an integer when it is a group's key: `same` in `__main__.py`.
 - PERCENTILE and MEDIAN pick a value that was seen.
 - BQL's own forms: XOR, RLIKE, ANY and ALL over a list, IN a list, BETWEEN (a, b), SIZEOF and EXPLODE.
 """
@@ -113,6 +114,7 @@ FORMS: dict[str, list[Form]] = {
         "CAST({int} AS DOUBLE)",
         "TRY_CAST({text} AS DOUBLE)",
         "EPOCH({time})",
+        ("EPOCH({time} - {time})", "epoch({0} AT TIME ZONE 'UTC' - {1} AT TIME ZONE 'UTC')"),
         "LIST_AVG({ints})",
         ("({time} - {time}) / 1", "(epoch_us({0}) - epoch_us({1})) / 1000"),
     ],

@@ -49,12 +49,21 @@ pub(crate) fn as_text<'a>(value: Value<'a>, arena: &'a Arena) -> Option<&'a str>
     }
 }
 
-/// A cast reads more than JSON spells: ` 7`, `+7`, `007` and `.5`.
+/// A cast reads more than JSON spells: ` 7`, `+7`, `007`, `1_000` and `.5`.
 fn number(value: Value<'_>) -> Outcome<'_, Number> {
     let number = match value {
         Value::Bool(truth) => Some(Number::Int(truth.into())),
         Value::Text(text) if text.contains(|c: char| c.is_ascii_digit()) => {
-            text.trim().parse().map(Number::Int).or_else(|_| text.trim().parse().map(Number::Float)).ok()
+            let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
+            let groups = |(at, _)| is_digit(text.as_bytes()[..at].last()) && is_digit(text.as_bytes().get(at + 1));
+            let joined;
+            let text = if text.contains('_') && text.match_indices('_').all(groups) {
+                joined = text.replace('_', "");
+                joined.trim()
+            } else {
+                text.trim()
+            };
+            text.parse().map(Number::Int).or_else(|_| text.parse().map(Number::Float)).ok()
         }
         _ => value.number(),
     };

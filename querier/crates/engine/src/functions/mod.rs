@@ -33,6 +33,7 @@ pub(crate) use cast::{as_text, cast};
 pub use custom::ScalarFunction;
 pub(crate) use like::longest_literal;
 pub(crate) use operators::{membership, negation, quantified};
+pub(crate) use time::{EPOCH_OF_DIFFERENCE, epoch_sides};
 
 use crate::aggregate;
 use crate::error::{Error, Result};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::HashMap;
 use querier_record::Value;
 
-use super::{About, Args, Function, Refusal, kernel};
+use super::{About, Args, Function, Kernel, Refusal, kernel};
 use crate::notice::{Fault, Outcome};
 
 /// How many different texts one call in a query remembers.
@@ -21,17 +21,25 @@ impl About {
         prepare: impl Fn([&str; N]) -> Result<T, Refusal> + Copy + Send + Sync + 'static,
         body: impl for<'a> Fn(&T, Args<'_, 'a>) -> Outcome<'a> + Copy + Send + Sync + 'static,
     ) -> Function {
-        self.bind(move |constants| {
-            let Some(texts) = constant_texts(constants, places)? else {
-                let cache = Cache::default();
-                return Ok(kernel(move |columns, call| {
-                    call.each(columns, |args| body(&*cache.get(row_texts(args, places)?, prepare)?, args))
-                }));
-            };
-            let prepared = prepare(texts)?;
-            Ok(kernel(move |columns, call| call.each(columns, |args| body(&prepared, args))))
-        })
+        self.bind(move |constants| bind(constants, places, prepare, body))
     }
+}
+
+/// The kernel of [`About::prepared`].
+pub(super) fn bind<T: Send + Sync + 'static, const N: usize>(
+    constants: &[Option<Value<'_>>],
+    places: [usize; N],
+    prepare: impl Fn([&str; N]) -> Result<T, Refusal> + Copy + Send + Sync + 'static,
+    body: impl for<'a> Fn(&T, Args<'_, 'a>) -> Outcome<'a> + Send + Sync + 'static,
+) -> Result<Kernel, Refusal> {
+    let Some(texts) = constant_texts(constants, places)? else {
+        let cache = Cache::default();
+        return Ok(kernel(move |columns, call| {
+            call.each(columns, |args| body(&*cache.get(row_texts(args, places)?, prepare)?, args))
+        }));
+    };
+    let prepared = prepare(texts)?;
+    Ok(kernel(move |columns, call| call.each(columns, |args| body(&prepared, args))))
 }
 
 fn constant_texts<'a, const N: usize>(

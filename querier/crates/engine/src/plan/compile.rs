@@ -60,8 +60,12 @@ impl Planner<'_> {
             }
             _ => Spelling::Parsed,
         };
-        let args = self.compile_all(&expr.args, names, of_args)?;
-        self.node(&expr.op, args, expr.span, names, spelling)
+        let (op, args) = match functions::epoch_sides(expr) {
+            Some(sides) => (&Op::Call(functions::EPOCH_OF_DIFFERENCE.to_owned()), sides),
+            None => (&expr.op, &expr.args[..]),
+        };
+        let args = self.compile_all(args, names, of_args)?;
+        self.node(op, args, expr.span, names, spelling)
     }
 
     #[inline(never)]

@@ -85,7 +85,7 @@ const OPERATORS: &str = "{a} + {b}; {a} - {b}; {a} * {b}; {a} / {b}; {a} // {b};
     {text} RLIKE {pattern}; {text} RLIKE ANY {list}; CASE {a} WHEN {b} THEN {text} ELSE {list} END; \
     {time} + INTERVAL {count} MICROSECOND; {time} + INTERVAL {count} HOUR; {time} - INTERVAL {count} WEEK; \
     {time} + INTERVAL {count} YEAR; {time} AT TIME ZONE {zone}; {a}::INTEGER; {a}::DOUBLE; {a}::TEXT; \
-    {a}::BOOLEAN; {time}::TIMESTAMP; {time}::DATE";
+    {a}::BOOLEAN; {time}::TIMESTAMP; {time}::DATE; {time} - {time}; EPOCH({time} - {time})";
 
 /// A value as JSON, where nothing is a missing field; with `is_time`, the timestamp that it names.
 #[derive(Clone, Copy, Debug)]

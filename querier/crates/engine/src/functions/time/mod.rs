@@ -8,13 +8,17 @@ use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
 use querier_record::{Number, Value, time};
+use querier_sql::{Arithmetic, Expr, Literal, Op};
 
-use super::prepared::quoted;
-use super::{About, Args, Function, Refusal};
+use super::prepared::{self, quoted};
+use super::{About, Args, Function, Refusal, arithmetic, kernel};
 use crate::Micros;
 use crate::notice::{Fault, Outcome};
 use format::{Reader, Writer};
 use unit::Unit;
+
+/// The operator that `EPOCH(a - b)` becomes. As a number, the difference of two times could be taken for a time.
+pub(crate) const EPOCH_OF_DIFFERENCE: &str = "EPOCH OF -";
 
 const SECOND: Micros = 1_000_000;
 const DAY: Micros = 86_400 * SECOND;
@@ -27,6 +31,7 @@ const OUT_OF_RANGE: Fault<'static> = Fault::Other(std::borrow::Cow::Borrowed("ov
 pub(super) fn operators() -> Vec<Function> {
     vec![
         About::new("+ INTERVAL", "", "").prepared([2], |[name]| Unit::named(2, name), |unit, args| unit.add(args)),
+        About::new(EPOCH_OF_DIFFERENCE, "", "").body(epoch_of_difference),
         About::new("AT TIME ZONE", "", "").prepared([1], |[name]| zone(1, name), |zone, args| at_zone(zone, args, 0)),
     ]
 }
@@ -64,7 +69,14 @@ fn making() -> Vec<Function> {
             .prepared([1], Reader::of_format, |reader, args| reader.read(args).map(Value::Time).or(Err(Fault::Null))),
         About::new("STRFTIME", "time, format", "The time as text in this format.")
             .example("STRFTIME('2026-01-31T12:30:00Z', '%a %-d %b, %H:%M')", r#""Sat 31 Jan, 12:30""#)
-            .prepared([1], Writer::new, Writer::write),
+            .bind(|constants| match *constants {
+                // DuckDB also takes the format first, as SQLite does.
+                [Some(Value::Text(format)), None] if format.contains('%') => {
+                    let writer = Writer::new([format]).map_err(|refusal| Refusal { argument: 0, ..refusal })?;
+                    Ok(kernel(move |columns, call| call.each(&columns[1..], |args| writer.write(args))))
+                }
+                _ => prepared::bind(constants, [1], Writer::new, Writer::write),
+            }),
         About::new(
             "UNIXTIMESTAMP",
             "[time[, pattern]]",
@@ -131,11 +143,37 @@ fn calendar() -> Vec<Function> {
             "The start of the time's bucket. Buckets are counted from Monday, 2000-01-03, or from the origin.",
         )
         .example("TIME_BUCKET(INTERVAL 15 MINUTES, '2026-01-31 12:40:00')", r#""2026-01-31T12:30:00Z""#)
-        .body(bucket),
+        .bind(|constants| match constants[0] {
+            Some(width) if !width.is_null() && width.number().is_none_or(|width| width.to_float() <= 0.0) => {
+                Err(Refusal::new(0, "expected an interval above 0").help("write it like INTERVAL 5 MINUTES"))
+            }
+            _ => Ok(kernel(|columns, call| call.each(columns, bucket))),
+        }),
         About::new("TIMEZONE", "zone, time", "The same as `time AT TIME ZONE zone`.")
             .example("HOUR(TIMEZONE('Asia/Tokyo', '2026-01-31T12:00:00Z'))", "21")
             .prepared([0], |[name]| zone(0, name), |zone, args| at_zone(zone, args, 1)),
     ]
+}
+
+/// The `a` and `b` of `EPOCH(a - b)` or `EXTRACT(epoch FROM a - b)`.
+pub(crate) fn epoch_sides(expr: &Expr) -> Option<&[Expr]> {
+    let is_epoch = |part: &Op| matches!(part, Op::Literal(Literal::Text(name)) if name.eq_ignore_ascii_case("epoch"));
+    let argument = match (&expr.op, &expr.args[..]) {
+        (Op::Call(name), [argument]) if name == "EPOCH" => argument,
+        (Op::Call(name), [part, argument]) if name == "DATE_PART" && is_epoch(&part.op) => argument,
+        _ => return None,
+    };
+    (argument.op == Op::Arithmetic(Arithmetic::Subtract)).then_some(&argument.args)
+}
+
+/// The seconds between two times. A time less a number is a time, and gives its own.
+fn epoch_of_difference<'a>(args: Args<'_, 'a>) -> Outcome<'a> {
+    let micros = if matches!(args.any(1), Value::Time(_)) || args.any(1).number().is_none() {
+        args.time(0)? - args.time(1)?
+    } else {
+        time::of_record(arithmetic::general(Arithmetic::Subtract, args)?, args.zone()).ok_or(OUT_OF_RANGE)?
+    };
+    Ok(Value::Float(micros as f64 / SECOND as f64))
 }
 
 fn wall_clock(micros: Micros, zone: &TimeZone) -> DateTime {

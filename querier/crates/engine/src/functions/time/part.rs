@@ -82,9 +82,12 @@ pub(super) fn all() -> Vec<Function> {
         of_time("MICROSECOND", "The microseconds since the start of the minute.")
             .example("MICROSECOND('2026-01-31 12:30:05.5')", "5500000")
             .part(MICROSECOND),
-        of_time("EPOCH", "The seconds since 1970, with their fraction.")
-            .example("EPOCH('1970-01-01T00:01:00.5Z')", "60.5")
-            .part(Part::Epoch),
+        of_time(
+            "EPOCH",
+            "The seconds since 1970, with their fraction. `EPOCH(a - b)` is the seconds between two times.",
+        )
+        .example("EPOCH('1970-01-01T00:01:00.5Z')", "60.5")
+        .part(Part::Epoch),
         of_time("DAYNAME", "The day of the week, in English.")
             .example("DAYNAME('2026-01-31')", r#""Saturday""#)
             .body(|args| name(args, "%A")),
