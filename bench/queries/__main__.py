@@ -17,14 +17,19 @@ from pathlib import Path
 
 from queries.bench import DATA, ROOT, Bench, BenchError
 from queries.report import HEADER, Row
-from queries.suites import events, groups, many, shapes
+from queries.suites import bullet, events, groups, latency, many, nexmark, shapes, startup
 
 SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "core": events.core,
     "pipe": events.pipe,
     "shapes": shapes.shapes,
     "many": many.many,
+    "bullet": bullet.bullet,
+    "latency": latency.latency,
     "groups": groups.groups,
+    "startup": startup.startup,
+    "nexmark": nexmark.nexmark,
+    "windows": events.windows,
 }
 
 

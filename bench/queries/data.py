@@ -1,5 +1,6 @@
 """Makes each input once, under bench/data/, named by its size."""
 
+import itertools
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -30,6 +31,14 @@ def from_sql(name: str, size: int, sql: str) -> Path:
             connection.execute(duck.copy_to(path, sql))
 
     return once(f"{name}-{size}.jsonl", write)
+
+
+def head(path: Path, lines: int, folder: Path) -> Path:
+    """A copy in `folder` of a file's first lines."""
+    copy = folder / f"first-{lines}.jsonl"
+    with path.open("rb") as whole, copy.open("wb") as part:
+        part.writelines(itertools.islice(whole, lines))
+    return copy
 
 
 def once(name: str, write: Callable[[Path], None]) -> Path:

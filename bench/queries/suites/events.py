@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from queries import web_events
 from queries.bench import Bench
-from queries.process import Run
+from queries.process import Run, best_of
 from queries.race import Query, Race
 from queries.report import Row, megabytes, memory_row, speed_row
 
@@ -55,6 +55,25 @@ def pipe(bench: Bench) -> Iterator[Row]:
         yield speed_row(f"{query.name}; peer: ten times its time on a tenth", ours, tenfold, at_least=0.9)
         yield memory_row(f"{query.name}; peer: its memory on a tenth", ours, tenth, at_least=0.9)
     yield most_memory(runs)
+
+
+def windows(bench: Bench) -> Iterator[Row]:
+    """The group query by event time on 1 GB, on two threads. The peer is querier with the same query and no window."""
+    source = web_events.plain(bench.scaled(1e9))
+    plain = Race(replace(bench, rounds=1), QUERIES[1], {"records": source})
+    plain.run()
+    for window, minutes in [("TUMBLING (SIZE 1 MINUTE)", 1), ("HOPPING (SIZE 5 MINUTES, ADVANCE BY 1 MINUTE)", 5)]:
+        columns = "geo.country, event, COUNT(*), AVG(latency_ms), SUM(revenue)"
+        query = Query(
+            window,
+            f"SELECT {columns}, WINDOWSTART WINDOW {window} GROUP BY 1, 2",
+            f"SELECT {columns}, epoch_ms((ts // 60000 - back) * 60000) FROM records, range({minutes}) hops(back) "
+            "GROUP BY ALL",
+        )
+        windowed = replace(plain, query=query, inputs=["--timestamp=ts", str(source.path)])
+        windowed.run()
+        ours, unwindowed = best_of(bench.rounds, windowed.run_querier, plain.run_querier)
+        yield speed_row(query.name, ours, unwindowed, at_least=0.8)
 
 
 def most_memory(runs: list[Run]) -> Row:

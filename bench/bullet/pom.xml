@@ -1,0 +1,30 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>querier</groupId>
+  <artifactId>bullet-peer</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>com.yahoo.bullet</groupId>
+      <artifactId>bullet-core</artifactId>
+      <version>1.5.2</version>
+    </dependency>
+    <dependency>
+      <groupId>com.yahoo.bullet</groupId>
+      <artifactId>bullet-bql</artifactId>
+      <version>1.3.2</version>
+    </dependency>
+    <!-- Only its JSON converter is used, which needs none of its connectors. -->
+    <dependency>
+      <groupId>com.yahoo.bullet</groupId>
+      <artifactId>bullet-dsl</artifactId>
+      <version>1.2.2</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+  </dependencies>
+</project>
