@@ -19,8 +19,8 @@ from pathlib import Path
 from random import Random
 
 import duckdb
+from generator import Query, random_query
 from grammar import MACROS
-from queries import Query, random_query
 from records import COLUMNS, random_record
 
 Row = list[object]

@@ -1,23 +1,33 @@
-"""The expressions that are tried, by type. `{int}` is any expression of that type, and `{a|b}` is one of two spellings.
+"""The expressions that are tried. `{int}` is any expression of that type, and `{a|b}` is one of two spellings.
 
-A pair is one of querier's deliberate departures from DuckDB: our form, and then how DuckDB is asked for the same answer,
-with `{0}` for the first hole. These are all of them:
+A pair is our form, and then how DuckDB is asked for the same answer, with `{0}` for the first hole.
 
-- Division by zero, and a result that is not a finite number, are null: `finite`, `NULLIF` and `IF`.
+Where querier's language departs from DuckDB:
+
+- Division by zero, and a result that is not a finite number, are null.
 - A cast to an integer cuts the fraction off, and one that fails is null.
 - Integers are exact, so FLOOR and CEIL keep one an integer.
 - A subscript counts from 0.
-- TRIM takes all white space. (The records have only spaces, so nothing is translated.)
 - A timestamp's text is RFC 3339; beside a number it is its epoch milliseconds; a DATE is the start of its day.
+- Every timestamp is an instant, so a reading from AT TIME ZONE that the query's own zone skips moves on an hour.
 - A float that is a whole number is shown as an integer when it is a group's key: `same` in `__main__.py`.
 - PERCENTILE and MEDIAN pick a value that was seen.
-- BQL's own forms: XOR, RLIKE, ANY and ALL over a list, IN a list, BETWEEN (a, b), SIZEOF and EXPLODE.
+- BQL's own forms: XOR, RLIKE, ANY and ALL over a list, BETWEEN (a, b), SIZEOF and EXPLODE.
+
+Where DuckDB's TIMESTAMPTZ disagrees with its TIMESTAMP, and querier answers as the latter does:
+
+- The last binary digit of EPOCH.
+- DATE_SUB in months, backwards from the end of a month.
+- DATE_TRUNC within an hour that the clocks repeat, where TIMESTAMPTZ can give a time after its argument.
 """
 
 Form = str | tuple[str, str]
 
 MACROS = """
 CREATE MACRO finite(x) AS IF(isfinite(x), x, NULL);
+CREATE MACRO whole(s) AS TRY_CAST(IF(regexp_matches(s, '[.eE]'), trunc(TRY_CAST(s AS DOUBLE))::TEXT, s) AS BIGINT);
+CREATE MACRO cut(unit, t) AS make_timestamptz(
+    epoch_us(t) - epoch_us(t::TIMESTAMP) + epoch_us(date_trunc(unit, t::TIMESTAMP)));
 CREATE MACRO list_any_equal(x, l) AS list_contains(l, x) OR IF(list_count(l) < len(l), NULL, false);
 """
 
@@ -80,7 +90,7 @@ FORMS: dict[str, list[Form]] = {
         "{GREATEST|LEAST}({int}, {int}, {int})",
         ("CAST({float} AS BIGINT)", "trunc({0})"),
         "CAST({bool} AS BIGINT)",
-        "TRY_CAST({text} AS BIGINT)",
+        ("TRY_CAST({text} AS BIGINT)", "whole({0})"),
         "{LENGTH|STRLEN|ASCII|UNICODE}({text})",
         "STRPOS({text}, {text})",
         "POSITION({text} IN {text})",
@@ -94,8 +104,10 @@ FORMS: dict[str, list[Form]] = {
         "{YEAR|QUARTER|MONTH|WEEK|DAY|DAYOFWEEK|ISODOW|DAYOFYEAR|ISOYEAR}({time})",
         "{HOUR|MINUTE|SECOND|MILLISECOND|MICROSECOND|EPOCH_MS|EPOCH_US}({time})",
         "EXTRACT({year|month|dow|doy|hour|decade|century|timezone} FROM {time})",
-        "{DATE_DIFF|DATE_SUB}(" + UNIT + ", {time}, {time})",
-        "HOUR({time} AT TIME ZONE {'Asia/Tokyo'|'UTC'})",
+        "DATE_DIFF(" + UNIT + ", {time}, {time})",
+        "DATE_SUB({'second'|'minute'|'hour'|'day'|'week'}, {time}, {time})",
+        ("DATE_SUB({'month'|'quarter'|'year'}, {time}, {time})", "date_sub({0}, {1}::TIMESTAMP, {2}::TIMESTAMP)"),
+        ("HOUR({time} AT TIME ZONE {'Asia/Tokyo'|'UTC'})", "hour(({0} AT TIME ZONE {1})::TIMESTAMPTZ)"),
         "JSON_ARRAY_LENGTH(TO_JSON({ints}))",
     ],
     "float": [
@@ -113,7 +125,7 @@ FORMS: dict[str, list[Form]] = {
         "{GREATEST|LEAST}({float}, {float})",
         "CAST({int} AS DOUBLE)",
         "TRY_CAST({text} AS DOUBLE)",
-        "EPOCH({time})",
+        ("EPOCH({time})", "epoch({0} AT TIME ZONE 'UTC')"),
         ("EPOCH({time} - {time})", "epoch({0} AT TIME ZONE 'UTC' - {1} AT TIME ZONE 'UTC')"),
         "LIST_AVG({ints})",
         ("({time} - {time}) / 1", "(epoch_us({0}) - epoch_us({1})) / 1000"),
@@ -181,7 +193,8 @@ FORMS: dict[str, list[Form]] = {
     "time": [
         "{time} {+|-} INTERVAL {1|2|13} {SECOND|MINUTE|HOUR|DAY|WEEK|MONTH|YEAR}",
         "{time} + INTERVAL '1 day 90 minutes'",
-        "DATE_TRUNC(" + UNIT + ", {time})",
+        "DATE_TRUNC({'day'|'week'|'month'|'quarter'|'year'}, {time})",
+        ("DATE_TRUNC({'second'|'minute'|'hour'}, {time})", "cut({0}, {1})"),
         "CAST({time} AS DATE)",
         "LAST_DAY({time})",
         "TIME_BUCKET(INTERVAL {5 MINUTE|7 SECOND|5 HOUR}, {time})",
