@@ -45,3 +45,11 @@ pub use wire::SqlSerDe;
 
 /// The name of the PubSub service that backends and clients meet on, unless they are given another.
 const SERVICE: &str = "querier";
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct EmbeddingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -35,3 +35,8 @@ fn sharded_submitters() {
     let expected = "east got [\"SUNRISE\"]\nwest got \"SUNSET\" on partition 1\n";
     assert_eq!(output_of(env!("CARGO_BIN_EXE_sharded_submitters")), expected);
 }
+
+#[test]
+fn query_engine() {
+    assert_eq!(output_of(env!("CARGO_BIN_EXE_query_engine")), "");
+}

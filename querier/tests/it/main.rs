@@ -2,3 +2,13 @@
 
 #[cfg(all(feature = "server", feature = "rest", feature = "sqlite"))]
 mod broker;
+#[cfg(feature = "cli")]
+mod cases;
+mod index;
+mod library;
+#[cfg(feature = "cli")]
+mod manual;
+#[cfg(feature = "cli")]
+mod program;
+#[cfg(feature = "cli")]
+mod run;
