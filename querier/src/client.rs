@@ -1,6 +1,5 @@
 //! The side that asks.
 
-use std::error::Error as _;
 use std::fmt;
 
 use bytes::Bytes;
@@ -36,7 +35,7 @@ impl Client {
     /// Starts a query. Every record that the backend is given after this returns is counted.
     pub async fn submit(&self, sql: &str) -> Result<RunningQuery> {
         let replies = self.0.request(&sql.to_owned()).allow_restarts().exclusive().await.map_err(|error| {
-            let mistake = error.source().and_then(|source| source.downcast_ref::<SqlError>()).cloned();
+            let mistake = error.get_ref().and_then(|source| source.downcast_ref::<SqlError>()).cloned();
             mistake.map_or(Error::PubSub(error), Error::Sql)
         })?;
         let mut query = RunningQuery {

@@ -3,7 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use pubsub_connect::{Bus, connect};
-use querier::{Backend, BackendBuilder, Client, Engine, Error, RateLimit, ScalarFunction, Settings, Signal, SqlSerDe, Stream};
+use querier::{
+    Backend, BackendBuilder, Client, Engine, Error, RateLimit, ScalarFunction, Settings, Signal, SqlSerDe, Stream,
+};
 use serde_json::{Value, json};
 
 async fn start(url: &str, change: impl FnOnce(BackendBuilder) -> BackendBuilder) -> (Bus, Backend, Stream, Client) {
@@ -32,7 +34,8 @@ async fn a_query_counts_exactly_the_records_after_its_acknowledgement() {
 #[tokio::test]
 async fn the_serde_chooses_where_a_query_is_first_parsed() {
     let twice = ScalarFunction::new("TWICE", "n", "Twice the number.", |(n,): (i64,)| Ok(2 * n));
-    let (bus, _backend, hits, client) = start("memory://", |backend| backend.settings(Settings::default().function(twice).unwrap())).await;
+    let (bus, _backend, hits, client) =
+        start("memory://", |backend| backend.settings(Settings::default().function(twice).unwrap())).await;
     let Err(Error::Sql(mistake)) = client.submit("SELECT\n  TWICE(a)").await else { panic!("it was sent") };
     assert_eq!((mistake.line(), mistake.column()), (2, 3));
 
@@ -81,7 +84,8 @@ async fn a_shutdown_gives_each_query_its_result_so_far() {
 async fn a_query_that_stalls_or_panics_hurts_no_other() {
     let explode = ScalarFunction::new("BOOM", "n", "Panics.", |_: (i64,)| -> Result<i64, String> { panic!("boom") });
     let settings = Settings::default().function(explode).unwrap();
-    let (bus, _backend, hits, _) = start("memory://", |backend| backend.settings(settings).max_backlog(Some(1 << 20))).await;
+    let (bus, _backend, hits, _) =
+        start("memory://", |backend| backend.settings(settings).max_backlog(Some(1 << 20))).await;
     let client = Client::builder(&bus).serde(SqlSerDe::lazy()).connect().await.unwrap();
     let stalled = client.submit("SELECT REPEAT('x', 100000 * a)").await.unwrap();
     let panics = client.submit("SELECT BOOM(a)").await.unwrap();
@@ -92,7 +96,14 @@ async fn a_query_that_stalls_or_panics_hurts_no_other() {
     }
     hits.end();
     assert_eq!(exact.rows::<Value>().await.unwrap(), [json!({"s": 200})]);
-    assert!(stalled.rows::<Value>().await.unwrap_err().to_string().contains("the reader fell more than 1048576 bytes behind"));
+    assert!(
+        stalled
+            .rows::<Value>()
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("the reader fell more than 1048576 bytes behind")
+    );
     assert!(panics.rows::<Value>().await.unwrap_err().to_string().contains("panicked: boom"));
 }
 
@@ -131,7 +142,10 @@ async fn a_new_backend_takes_over_a_query_and_says_that_it_is_partial() {
     stream.push(&json!({})).await.unwrap();
     stream.end();
     let last = query.next_clip().await.unwrap();
-    assert_eq!((last.sequence, last.signal, last.meta.partial, &last.records[..]), (2, Some(Signal::Complete), true, &b"{\"n\":1}\n"[..]));
+    assert_eq!(
+        (last.sequence, last.signal, last.meta.partial, &last.records[..]),
+        (2, Some(Signal::Complete), true, &b"{\"n\":1}\n"[..])
+    );
 }
 
 #[test]
@@ -151,7 +165,10 @@ fn an_engine_runs_on_a_clock_of_its_users_choosing() {
 fn an_engine_names_bad_input_and_takes_the_rest() {
     let mut engine = Engine::default();
     let query = engine.add("SELECT SUM(a) AS s").unwrap();
-    assert_eq!(engine.push_lines(b"{\"a\":1}\n{\"a\"\n{\"a\":2}").unwrap_err().to_string(), "line 2: the JSON is cut off (1 bad in all)");
+    assert_eq!(
+        engine.push_lines(b"{\"a\":1}\n{\"a\"\n{\"a\":2}").unwrap_err().to_string(),
+        "line 2: the JSON is cut off (1 bad in all)"
+    );
     assert!(matches!(engine.push(&7), Err(Error::Record(_))));
     engine.end();
     assert_eq!(engine.rows::<Value>(query).unwrap(), [json!({"s": 3})]);

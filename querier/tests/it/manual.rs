@@ -14,7 +14,10 @@ fn check(page: &str) {
     for example in examples {
         let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
         // `scripts/test` runs the README's first command as it is written. Here it uses the program that is built.
-        let script = format!("querier() {{ \"$QUERIER\" \"$@\"; }}; {{ {}; }} 2>&1", command.replace("cargo run --release --", "querier"));
+        let script = format!(
+            "querier() {{ \"$QUERIER\" \"$@\"; }}; {{ {}; }} 2>&1",
+            command.replace("cargo run --release --", "querier")
+        );
         let mut shell = Command::new("sh");
         shell.args(["-c", &script]).env("QUERIER", env!("CARGO_BIN_EXE_querier")).current_dir(root);
         assert_eq!(feed(&mut shell, "").out.trim_end(), expected.trim_end(), "{page}: {command}");

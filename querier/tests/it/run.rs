@@ -109,7 +109,10 @@ fn the_answer_and_the_line_numbers_do_not_depend_on_threads() {
 
 #[test]
 fn strict_gives_the_rows_before_the_bad_record_and_none_after() {
-    assert_eq!(run(&["SELECT a", "--strict"], "{\"a\":1}\n{\"a\":\n{\"a\":3}\n").says(1, &["stdin:2"]).out, "{\"a\":1}\n");
+    assert_eq!(
+        run(&["SELECT a", "--strict"], "{\"a\":1}\n{\"a\":\n{\"a\":3}\n").says(1, &["stdin:2"]).out,
+        "{\"a\":1}\n"
+    );
 }
 
 #[test]
@@ -122,12 +125,16 @@ fn the_statements_of_a_file_run_together_as_clips() {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     write!(file, "-- two; questions\nSELECT SUM(a) AS s;\nSELECT a LIMIT 1;").unwrap();
     let ran = run(&["--file", file.path().to_str().unwrap()], "{\"a\":1}\n{\"a\":2}\n");
-    let of = |id: &str| ran.out.lines().filter(|line| line.starts_with(&format!(r#"{{"id":"{id}""#))).collect::<Vec<_>>();
+    let of =
+        |id: &str| ran.out.lines().filter(|line| line.starts_with(&format!(r#"{{"id":"{id}""#))).collect::<Vec<_>>();
     let meta = r#""meta":{"window":null,"estimated":false,"partial":false,"notices":[],"errors":[]}"#;
-    assert_eq!(of("q1"), [
-        format!(r#"{{"id":"q1","sequence":0,"signal":"ACKNOWLEDGE","records":[],{meta}}}"#),
-        format!(r#"{{"id":"q1","sequence":1,"signal":"COMPLETE","records":[{{"s":3}}],{meta}}}"#),
-    ]);
+    assert_eq!(
+        of("q1"),
+        [
+            format!(r#"{{"id":"q1","sequence":0,"signal":"ACKNOWLEDGE","records":[],{meta}}}"#),
+            format!(r#"{{"id":"q1","sequence":1,"signal":"COMPLETE","records":[{{"s":3}}],{meta}}}"#),
+        ]
+    );
     assert!(of("q2")[1].contains(r#""records":[{"a":1}]"#), "{ran:?}");
 
     write!(file, "\nSELECT LOWR(a)").unwrap();
@@ -161,7 +168,13 @@ fn a_record_past_a_limit_is_refused_by_name_and_costs_only_itself() {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(input.as_bytes()).unwrap();
     for ran in [run(&["SELECT SUM(a) AS s"], &input), run(&["SELECT SUM(a) AS s", file.path().to_str().unwrap()], "")] {
-        ran.says(0, &[":2: the record is larger than the limit of 16777216 bytes", ":3: the record is nested deeper than the limit of 256"]);
+        ran.says(
+            0,
+            &[
+                ":2: the record is larger than the limit of 16777216 bytes",
+                ":3: the record is nested deeper than the limit of 256",
+            ],
+        );
         assert_eq!(ran.out, "{\"s\":3}\n");
     }
 }
@@ -174,7 +187,8 @@ fn a_statement_past_a_limit_is_refused_by_name_and_one_within_it_runs() {
         feed(querier_run(args).arg("--file").arg(file.path()), "{\"a\":-1}")
     };
     let calls = |depth: usize| format!("SELECT {}a{} AS r", "ABS(".repeat(depth), ")".repeat(depth));
-    let levels = |depth: usize| format!("{}SELECT 1 AS r{}", "SELECT MAX(r) AS r FROM (".repeat(depth), ")".repeat(depth));
+    let levels =
+        |depth: usize| format!("{}SELECT 1 AS r{}", "SELECT MAX(r) AS r FROM (".repeat(depth), ")".repeat(depth));
     let chain = (2..30_000).fold("SELECT 1 AS r WHERE a < 0".to_owned(), |sql, n| sql + &format!(" OR a = {n}"));
     for sql in [calls(190), levels(190), chain] {
         assert_eq!(from_file(sql, &[]).says(0, &[]).out, "{\"r\":1}\n");
@@ -202,7 +216,8 @@ fn a_query_that_outgrows_the_memory_fails_by_name_and_the_one_beside_it_is_exact
         // Each would take 800 MB or more, and the process may have 500.
         let mut capped = Command::new("sh");
         capped.args(["-c", r#"ulimit -d 500000 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_querier"), "run"]);
-        let ran = feed(capped.args([&format!("{sql}; SELECT SUM(n) AS s"), "--memory", "20MiB", "--threads", "2"]), &input);
+        let ran =
+            feed(capped.args([&format!("{sql}; SELECT SUM(n) AS s"), "--memory", "20MiB", "--threads", "2"]), &input);
         ran.says(1, &["q1: ", "memory budget of 20.0 MiB"]);
         let clips: Vec<Value> = ran.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         assert!(clips.iter().any(|clip| clip["id"] == "q2" && clip["records"][0]["s"] == 4_498_500), "{sql}: {ran:?}");
@@ -226,5 +241,6 @@ fn a_full_disk_is_an_error() {
     let mut child = spawn(&mut command);
     child.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
     wait(child).says(0, &[]);
-    wait(command.stdout(std::fs::File::create("/dev/full").unwrap()).spawn().unwrap()).says(1, &["cannot write the output"]);
+    wait(command.stdout(std::fs::File::create("/dev/full").unwrap()).spawn().unwrap())
+        .says(1, &["cannot write the output"]);
 }

@@ -1,5 +1,7 @@
 //! Three questions about 32 bytes, answered with AVX2 or with plain words.
 
+use std::fmt;
+
 use super::keys::Id;
 use super::walk::Walk;
 
@@ -38,6 +40,12 @@ impl Instructions {
             #[cfg(target_arch = "x86_64")]
             Choice::Avx2(avx2) => walk.lines(avx2),
         }
+    }
+}
+
+impl fmt::Display for Instructions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if matches!(self.0, Choice::Portable) { "portable" } else { "AVX2" })
     }
 }
 
