@@ -41,6 +41,7 @@ pub use querier_engine::{
     Clip, Error as QueryError, Estimate, Extent, FunctionHelp, Meta, Mode, Querier, Query, RateLimit, ScalarFunction,
     Settings, Signal, SqlError, StreamSettings, Window,
 };
+pub use querier_io::{DecimalMark, InputFormat, InvalidOption, ReadOptions};
 pub use wire::SqlSerDe;
 
 /// The name of the PubSub service that backends and clients meet on, unless they are given another.

@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use parking_lot::Mutex;
 use querier_engine::{Origin, Progress};
-use querier_io::FileRange;
+use querier_io::{Chunk, FileRange, Original};
 use querier_record::{Arena, Block, Value};
 use querier_sql::Pseudo;
 
@@ -21,6 +21,11 @@ pub(super) trait Load: Any + Send {
 
     /// How many bytes it holds, if more may be added to it while it waits.
     fn size(&self) -> Option<usize> {
+        None
+    }
+
+    /// What a line of the block, from 0, was in an input of another format.
+    fn original(&self, _line: usize) -> Option<Original<'_>> {
         None
     }
 
@@ -46,6 +51,17 @@ impl Origin for Fed<'_> {
 impl Load for FileRange {
     fn fill(&mut self, block: &mut Block) -> io::Result<()> {
         self.read(block)
+    }
+}
+
+impl Load for Chunk {
+    fn fill(&mut self, block: &mut Block) -> io::Result<()> {
+        self.convert(block);
+        Ok(())
+    }
+
+    fn original(&self, line: usize) -> Option<Original<'_>> {
+        self.original(line)
     }
 }
 
@@ -127,7 +143,7 @@ pub struct BadRecord<'a> {
     pub place: String,
     /// What is wrong with it.
     pub reason: String,
-    /// The line; of one that is too long, the start.
+    /// The record as its input spells it; of one that is too long, the start.
     pub bytes: &'a [u8],
     /// Whether it is a record after all, which some query found late or without a time.
     pub is_valid: bool,

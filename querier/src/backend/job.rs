@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use querier_engine::{Miss, Prepared, Progress, Querier, Roster, Scan, host};
-use querier_record::Block;
+use querier_record::{Block, Flaw};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::feed::{BadRecord, Fed, Feed, Load};
@@ -92,7 +92,9 @@ impl Job {
         let mut turn = self.turn();
         let mut counts = feed.counts.lock();
         let first_line = counts.lines + 1;
-        let place = |line: usize| format!("{}:{}", feed.name, first_line + line as u64);
+        let place = |line: usize| {
+            format!("{}:{}", feed.name, load.original(line).map_or(first_line + line as u64, |original| original.line))
+        };
         if let Err(cause) = filled {
             self.fail(&format!("cannot read {}: {cause}", feed.name), now);
             counts.error.get_or_insert(cause);
@@ -101,10 +103,13 @@ impl Job {
         counts.tally.records += scan.batch.len() as u64;
         counts.tally.bad += scan.batch.bad().len() as u64;
         let batch = scan.batch;
-        let reject = |line, reason, bytes, is_valid| {
-            (context.options.on_bad_record)(&BadRecord { place: place(line), reason, bytes, is_valid })
+        let report = |line, reason, bytes, is_valid| {
+            let bytes = load.original(line).map_or(bytes, |original| original.bytes);
+            BadRecord { place: place(line), reason, bytes, is_valid }
         };
-        batch.bad().iter().for_each(|bad| reject(bad.line, bad.to_string(), &bad.bytes, false));
+        let reject =
+            |line, reason, bytes, is_valid| (context.options.on_bad_record)(&report(line, reason, bytes, is_valid));
+        batch.bad().iter().for_each(|bad| reject(bad.line, reason(bad, load), &bad.bytes, false));
         let mut missed = self.give(scan, &mut turn.watching, now);
         missed.sort_by_key(|&(row, _)| row);
         missed.dedup();
@@ -112,7 +117,7 @@ impl Job {
             .into_iter()
             .for_each(|(row, miss)| reject(batch.line(row), miss.to_string(), batch.record(row).as_bytes(), true));
         if let Some(bad) = stop {
-            self.fail(&format!("{}: {bad}", place(bad.line)), now);
+            self.fail(&report(bad.line, reason(&bad, load), &[], false).to_string(), now);
         }
         drop((counts, turn));
         self.intake.workers.lock().push(worker);
@@ -143,6 +148,15 @@ impl Job {
         let mut turn = self.intake.turns.wait_for(self.ticket);
         turn.watching.extend_from_slice(&self.newcomers);
         turn
+    }
+}
+
+/// Why a line is no record, in the terms of its input.
+fn reason(bad: &querier_record::BadRecord, load: &dyn Load) -> String {
+    match load.original(bad.line) {
+        Some(original) => original.reason.map_or_else(|| bad.flaw.to_string(), str::to_owned),
+        None if bad.flaw == Flaw::NotUtf8 => format!("{bad}; if a file has another encoding, name it with --encoding"),
+        None => bad.to_string(),
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use querier_io::{FileRanges, LineReader};
+use querier_io::{Opened, ReadOptions};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
@@ -47,14 +47,30 @@ impl Stream {
         self.add_lines(feed, lines).await
     }
 
-    /// Reads a file of JSON Lines to its end, on all the backend's threads.
+    /// Reads a file to its end, on all the backend's threads. Its name or its content tells its format.
     pub async fn read_file(&self, path: impl AsRef<Path>) -> Result<Tally> {
-        self.feed_file(self.open_feed(&path.as_ref().display().to_string()), path.as_ref().to_owned()).await
+        self.read_file_with(path, ReadOptions::default()).await
     }
 
-    /// Reads JSON Lines to their end. Each line is passed on as soon as it comes. The name is for messages.
+    /// Reads a file as the options say.
+    pub async fn read_file_with(&self, path: impl AsRef<Path>, options: ReadOptions) -> Result<Tally> {
+        self.feed_file(self.open_feed(&path.as_ref().display().to_string()), path.as_ref().to_owned(), options).await
+    }
+
+    /// Reads records to their end, and passes each on as soon as it comes. The name is for messages; its extension,
+    /// or else the content, tells the format.
     pub async fn read(&self, name: &str, reader: impl Read + Send + 'static) -> Result<Tally> {
-        self.feed_reader(self.open_feed(name), reader).await
+        self.read_with(name, reader, ReadOptions::default()).await
+    }
+
+    /// Reads records as the options say.
+    pub async fn read_with(
+        &self,
+        name: &str,
+        reader: impl Read + Send + 'static,
+        options: ReadOptions,
+    ) -> Result<Tally> {
+        self.feed_reader(self.open_feed(name), reader, options).await
     }
 
     /// Waits until the queries have met every record that was accepted so far.
@@ -79,33 +95,53 @@ impl Stream {
         self.intake.open_feed(name)
     }
 
-    pub(crate) async fn feed_file(&self, open: OpenFeed, path: PathBuf) -> Result<Tally> {
-        // Opening a named pipe waits for its writer.
-        let file = on_a_thread(&open.feed.name, move || File::open(path)).await?;
-        let mut ranges = match FileRanges::new(file, self.longest_record()) {
-            Ok(ranges) => ranges,
-            Err(file) => return self.feed_reader(open, file).await,
-        };
-        while let Some(range) = ranges.next_range(self.intake.block_size()) {
-            keep_step(&self.intake, &open.feed).await;
-            self.intake.add_load(&open.feed, range).await?;
-        }
-        self.flush().await;
-        open.feed.tally()
+    pub(crate) async fn feed_file(&self, open: OpenFeed, path: PathBuf, options: ReadOptions) -> Result<Tally> {
+        let longest = self.longest_record();
+        self.feed(open, move |feed| {
+            // Opening a named pipe waits for its writer.
+            let file = File::open(path)?;
+            feed.is_caught_up.store(!file.metadata()?.is_file(), Relaxed);
+            Opened::file(&feed.name, file, &options, longest)
+        })
+        .await
     }
 
-    pub(crate) async fn feed_reader(&self, open: OpenFeed, reader: impl Read + Send + 'static) -> Result<Tally> {
+    pub(crate) async fn feed_reader(
+        &self,
+        open: OpenFeed,
+        reader: impl Read + Send + 'static,
+        options: ReadOptions,
+    ) -> Result<Tally> {
+        let longest = self.longest_record();
+        open.feed.is_caught_up.store(true, Relaxed);
+        self.feed(open, move |feed| Opened::reader(&feed.name, Box::new(reader), &options, longest)).await
+    }
+
+    async fn feed(
+        &self,
+        open: OpenFeed,
+        start: impl FnOnce(&Feed) -> io::Result<Opened> + Send + 'static,
+    ) -> Result<Tally> {
         let (stream, feed, runtime) = (self.clone(), Arc::clone(&open.feed), tokio::runtime::Handle::current());
-        let mut reader = LineReader::new(reader, self.longest_record());
-        feed.is_caught_up.store(true, Relaxed);
         let read = on_a_thread(&open.feed.name, move || {
-            while let Some(lines) = reader.next_lines()? {
-                runtime.block_on(keep_step(&stream.intake, &feed));
-                if let Err(ended) = runtime.block_on(stream.add_lines(&feed, lines)) {
-                    return Ok(Err(ended));
+            let (mut input, intake) = (start(&feed)?, &stream.intake);
+            loop {
+                let in_step = keep_step(intake, &feed);
+                let added = match &mut input {
+                    Opened::Ranges(ranges) => ranges
+                        .next_range(intake.block_size())
+                        .map(|range| runtime.block_on(after(in_step, intake.add_load(&feed, range)))),
+                    Opened::Lines(reader) => reader
+                        .next_lines()?
+                        .map(|lines| runtime.block_on(after(in_step, stream.add_lines(&feed, lines)))),
+                    Opened::Records(records) => records
+                        .next_chunk()?
+                        .map(|chunk| runtime.block_on(after(in_step, intake.add_load(&feed, chunk)))),
+                };
+                if !matches!(added, Some(Ok(()))) {
+                    return Ok(added.transpose());
                 }
             }
-            Ok(Ok(()))
         });
         read.await??;
         self.flush().await;
@@ -148,6 +184,11 @@ impl Stream {
     fn longest_record(&self) -> usize {
         self.intake.context.options.settings.record_bytes()
     }
+}
+
+async fn after<T>(first: impl Future<Output = ()>, then: impl Future<Output = T>) -> T {
+    first.await;
+    then.await
 }
 
 /// Runs a call that may wait for ever. It has a thread of its own, since a runtime waits for its blocking tasks.

@@ -7,7 +7,7 @@ use querier_engine::{Plan, StreamName};
 
 use super::Failure;
 use crate::backend::OpenFeed;
-use crate::{Extent, Query, Result, Settings, Stream, StreamSettings, Tally};
+use crate::{Extent, Query, ReadOptions, Result, Settings, Stream, StreamSettings, Tally};
 
 /// The flags that name streams.
 #[derive(Args)]
@@ -187,10 +187,10 @@ impl Input {
         }
     }
 
-    pub(super) async fn read(&self, stream: &Stream, feed: OpenFeed) -> Result<Tally> {
+    pub(super) async fn read(&self, stream: &Stream, feed: OpenFeed, options: ReadOptions) -> Result<Tally> {
         match self {
-            Self::Stdin => stream.feed_reader(feed, std::io::stdin()).await,
-            Self::File(path) => stream.feed_file(feed, path.clone()).await,
+            Self::Stdin => stream.feed_reader(feed, std::io::stdin(), options).await,
+            Self::File(path) => stream.feed_file(feed, path.clone(), options).await,
         }
     }
 }

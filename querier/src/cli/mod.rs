@@ -2,6 +2,7 @@
 
 #[cfg(feature = "server")]
 mod broker;
+mod formats;
 mod inputs;
 mod limits;
 #[cfg(feature = "server")]

@@ -9,13 +9,14 @@ use clap::Args;
 use pubsub_connect::{Bus, MemoryPubSub, Registry};
 use tokio::task::JoinSet;
 
+use super::formats::Formats;
 use super::inputs::{Input, Planned, Streams};
 use super::limits::Limits;
 use super::print::{Output, Printing};
 use super::rejects::Rejects;
 use super::{Failure, say};
 use crate::backend::OpenFeed;
-use crate::{Backend, Client, Error, Query, RunningQuery, SERVICE, Settings, SqlSerDe, Stream};
+use crate::{Backend, Client, Error, Query, ReadOptions, RunningQuery, SERVICE, Settings, SqlSerDe, Stream};
 
 /// Both ends are in this process, so neither gives up on the other, even if the process is stopped for a long while.
 const PATIENCE: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -29,7 +30,7 @@ pub(super) struct Run {
     /// The query, unless --file gives it
     #[arg(value_name = "SQL", required_unless_present = "file")]
     sql: Option<OsString>,
-    /// Files of JSON Lines, or - for the standard input [default: -]
+    /// Files of JSON, CSV, logfmt or plain lines, also gzip or zstd; or - for the standard input [default: -]
     #[arg(value_name = "INPUT")]
     inputs: Vec<OsString>,
     /// Statements from a file. They run together, with the ids q1, q2, …
@@ -45,6 +46,8 @@ pub(super) struct Run {
     /// Stop at the first bad record, and exit with 1
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    formats: Formats,
     #[command(flatten)]
     limits: Limits,
 }
@@ -103,6 +106,7 @@ impl Run {
         Printing { clips, mut outcome }: Printing,
         rejects: Arc<Rejects>,
     ) -> Result<(), Failure> {
+        let options = self.formats.options()?;
         let mut interrupts = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
         let bus = Bus::new(MemoryPubSub::new());
         let service = bus.service(SERVICE).lease(PATIENCE).accept_timeout(PATIENCE).recovery_timeout(PATIENCE);
@@ -120,7 +124,8 @@ impl Run {
             tokio::spawn(forward(running, format!("q{number}"), clips.clone()));
         }
         drop(clips);
-        let mut readers: JoinSet<bool> = streams.into_iter().map(|(stream, inputs)| read(stream, inputs)).collect();
+        let mut readers: JoinSet<bool> =
+            streams.into_iter().map(|(stream, inputs)| read(stream, inputs, options.clone())).collect();
 
         let printed = tokio::select! {
             printed = &mut outcome => printed,
@@ -157,15 +162,17 @@ async fn forward(mut query: RunningQuery, id: String, clips: tokio::sync::mpsc::
 }
 
 /// Reads a stream's inputs one after another, and says whether each that held anything held a record.
-async fn read(stream: Stream, inputs: Vec<(OpenFeed, Input)>) -> bool {
+async fn read(stream: Stream, inputs: Vec<(OpenFeed, Input)>, options: ReadOptions) -> bool {
     stream.reindex();
     let mut is_good = true;
     for (feed, input) in inputs {
-        match input.read(&stream, feed).await {
+        match input.read(&stream, feed, options.clone()).await {
             Ok(tally) if tally.records == 0 && tally.bad > 0 => {
                 say(
                     "error",
-                    format_args!("{input} holds no good record; it should be JSON Lines: one object on each line"),
+                    format_args!(
+                        "{input} holds no good record; if its format was mistaken, name it with --input-format"
+                    ),
                 );
                 is_good = false;
             }

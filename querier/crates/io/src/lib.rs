@@ -1,9 +1,11 @@
 //! Bytes to records, and rows to bytes. Internal to `querier`: nothing here is promised.
 
+mod input;
 mod lines;
 mod output;
 mod ranges;
 
+pub use input::{Bytes, Chunk, DecimalMark, InputFormat, InvalidOption, Opened, Original, ReadOptions, Records};
 pub use lines::LineReader;
 pub use output::{Format, Printer, printable};
 pub use ranges::{FileRange, FileRanges};

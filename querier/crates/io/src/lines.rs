@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use querier_record::Block;
 
 /// The most that one read asks for.
-const READ: usize = 256 << 10;
+pub(crate) const READ: usize = 256 << 10;
 
 /// Reads lines in bounded memory, and holds back no whole line to wait for more.
 #[derive(Debug)]

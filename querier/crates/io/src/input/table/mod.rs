@@ -1,0 +1,132 @@
+//! CSV and TSV: a row of cells as an object.
+
+mod layout;
+mod rows;
+
+use querier_record::{Value, json};
+
+pub(super) use layout::{is_likely, lacks_rows};
+pub(super) use rows::Rows;
+
+use super::chunk::Reason;
+use super::{DecimalMark, ReadOptions};
+use rows::{Cell, Dialect};
+
+/// What programs write for a number that they do not have.
+const NO_NUMBER: [&str; 6] = ["NA", "N/A", "NULL", "\\N", "#N/A", "null"];
+
+/// What is known of a table before its rows are read.
+#[derive(Debug)]
+pub(super) struct Table {
+    dialect: Dialect,
+    /// How many lines stand above the first row of data.
+    skipped: u64,
+    /// The header as it is written. It comes again where files were joined.
+    header: Option<String>,
+    columns: Vec<Column>,
+    /// How many cells a row must have. Any columns after these have no name, and are left out where they are empty.
+    width: usize,
+    has_decimal_commas: bool,
+    options: ReadOptions,
+    /// How many bytes the names add to each row.
+    pub(super) growth: usize,
+}
+
+#[derive(Debug)]
+struct Column {
+    /// Its name in JSON, between a comma and a colon.
+    key: String,
+    /// Whether the words of [`NO_NUMBER`] are null in it.
+    is_numeric: bool,
+    /// Whether it was seen to hold a decimal comma, so that a point may group thousands.
+    has_commas: bool,
+}
+
+impl Table {
+    pub(super) fn rows(&self, longest: usize) -> Rows {
+        Rows::new(self.dialect, self.skipped, longest)
+    }
+
+    /// Writes a row as an object, or nothing if it holds no data.
+    pub(super) fn convert(&self, row: &str, json: &mut String) -> Result<(), Reason> {
+        if self.header.as_deref() == Some(row) && self.width > 1 {
+            return Ok(());
+        }
+        let (mut count, mut filled) = (0, 0);
+        for cell in self.dialect.cells(row) {
+            let cell = cell?;
+            count += 1;
+            if !cell.text.is_empty() || (cell.is_quoted && self.width == 1 && count == 1) {
+                filled = count;
+            }
+            if let Some(column) = self.columns.get(count - 1).filter(|_| count <= self.width || filled == count) {
+                json.push_str(&column.key);
+                self.write(&cell, column, json)?;
+            }
+        }
+        if filled == 0 {
+            json.clear();
+            return Ok(());
+        }
+        if filled > self.columns.len() {
+            return Err(format!("the row has {count} cells, and the table has {} columns", self.columns.len()).into());
+        }
+        if count < self.width && !self.options.short_rows {
+            let help = "--short-rows reads the rest as null";
+            return Err(format!("the row ends after {count} of its {} cells; {help}", self.width).into());
+        }
+        for column in self.columns.iter().take(self.width).skip(count) {
+            json.extend([&column.key, "null"]);
+        }
+        json.replace_range(..1, "{");
+        json.push('}');
+        Ok(())
+    }
+
+    #[inline]
+    fn write(&self, cell: &Cell<'_>, column: &Column, json: &mut String) -> Result<(), Reason> {
+        let text = &*cell.text;
+        if (text.is_empty() && !cell.is_quoted) || self.options.nulls.iter().any(|null| null == text) {
+            json.push_str("null");
+        } else if let Some(number) = self.has_decimal_commas.then(|| with_decimal_point(text)).flatten() {
+            if text.contains(',') || self.options.decimal_mark == Some(DecimalMark::Comma) {
+                json.push_str(&number);
+            } else if column.has_commas {
+                let help = "--decimal-mark comma reads the first";
+                return Err(format!("{text} may be {number} or a fraction, among decimal commas; {help}").into());
+            } else if is_literal(text) {
+                json.push_str(text);
+            } else {
+                json::write_text(json, text);
+            }
+        } else if is_literal(text) {
+            json.push_str(text);
+        } else if column.is_numeric && NO_NUMBER.contains(&text) {
+            json.push_str("null");
+        } else {
+            json::write_text(json, text);
+        }
+        Ok(())
+    }
+}
+
+/// Whether text is a JSON number or boolean.
+#[inline]
+pub(super) fn is_literal(text: &str) -> bool {
+    Value::spelt(text).is_some() || matches!(text, "true" | "false")
+}
+
+/// A number with a decimal comma or with points between thousands, such as `-1.234,5`, as JSON spells it.
+fn with_decimal_point(text: &str) -> Option<String> {
+    if !text.starts_with(|first: char| first.is_ascii_digit() || first == '-') || !text.contains([',', '.']) {
+        return None;
+    }
+    let (whole, fraction) = text.split_once(',').unwrap_or((text, ""));
+    let mut groups = whole.trim_start_matches('-').split('.');
+    let is_grouped = groups.next().is_some_and(|first| (1..=3).contains(&first.len()))
+        && groups.all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
+    if fraction.contains('.') || (whole.contains('.') && !is_grouped) {
+        return None;
+    }
+    Some(text.replace('.', "").replace(',', ".")).filter(|number| is_literal(number))
+}
