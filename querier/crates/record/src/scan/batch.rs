@@ -2,7 +2,7 @@
 
 use super::BadRecord;
 use super::keys::Keys;
-use super::spans::{Span, Spans, UNWANTED};
+use super::span::Span;
 use super::walk::Found;
 use crate::{Arena, Path, Spelling, Value, json};
 
@@ -11,13 +11,12 @@ use crate::{Arena, Path, Spelling, Value, json};
 pub struct Batch<'a> {
     text: &'a str,
     keys: &'a Keys,
-    spans: &'a Spans,
     found: &'a Found,
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(text: &'a str, keys: &'a Keys, spans: &'a Spans, found: &'a Found) -> Self {
-        Self { text, keys, spans, found }
+    pub(super) fn new(text: &'a str, keys: &'a Keys, found: &'a Found) -> Self {
+        Self { text, keys, found }
     }
 
     /// How many records there are.
@@ -52,9 +51,8 @@ impl<'a> Batch<'a> {
 
     /// One field of every record. A path that the scanner was not given is found too, but slowly.
     pub fn field<'p>(&self, path: &'p Path) -> Field<'a, 'p> {
-        let (spans, within) = match self.keys.slot(path) {
-            Some(UNWANTED) => (&[][..], None),
-            Some(slot) => (self.spans.slot(slot, self.len()), None),
+        let (spans, within) = match self.keys.spans(path) {
+            Some(spans) => (spans, None),
             None => (&self.found.records[..], Some(path).filter(|path| !path.keys().is_empty())),
         };
         Field { text: self.text, spans, within, irregular: self.found.irregular }

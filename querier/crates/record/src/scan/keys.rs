@@ -9,8 +9,9 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::{HashMap, HashTable};
 
-use super::simd::{Chunk, WIDTH};
-use super::spans::{Span, Spans, UNWANTED};
+use super::simd::{Chunk, Simd, WIDTH};
+use super::span::Span;
+use super::text::Text;
 use crate::Path;
 
 /// The index of a key.
@@ -33,18 +34,33 @@ const RECENT: usize = 2048;
 #[repr(align(64))]
 pub(super) struct Key {
     /// From the separator before the key to the start of its value.
-    pub(super) spelling: Chunk,
+    spelling: Chunk,
     /// A bit for each byte of `spelling` that is past its end.
-    pub(super) unused: u32,
+    unused: u32,
     pub(super) length: u32,
     /// The guess at the next key in its object.
     pub(super) next: Id,
     /// The guess at the first key in its value.
     pub(super) first: Id,
     /// The nameless key of its value's elements.
-    pub(super) element: Id,
+    element: Id,
     pub(super) parent: Id,
-    pub(super) slot: u32,
+    /// Where its value was last seen in this block.
+    pub(super) value: Span,
+}
+
+impl Key {
+    #[inline(always)]
+    pub(super) fn is_at(&self, simd: impl Simd, text: Text<'_>, at: usize) -> bool {
+        simd.equal(text.chunk(at), &self.spelling) | self.unused == u32::MAX
+    }
+}
+
+/// Where a wanted key's value is in each record of the block.
+#[derive(Debug)]
+struct Column {
+    key: Id,
+    spans: Vec<Span>,
 }
 
 #[derive(Debug, Default)]
@@ -53,6 +69,8 @@ struct About {
     children: u32,
     wanted: bool,
     met: bool,
+    /// Its place among the columns, once it is wanted and met.
+    column: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -61,12 +79,15 @@ pub(super) struct Keys {
     /// The key last met with each cheap hash: a second guess, for keys that come in any order.
     pub(super) recent: Box<[Id; RECENT]>,
     about: Vec<About>,
+    /// A key's column comes after its parent's.
+    columns: Vec<Column>,
+    rows: usize,
     by_name: HashTable<Id>,
     hasher: RandomState,
     paths: HashMap<Path, Id, RandomState>,
     /// Each path's key, with a key that spells that path with dots, in order of preference.
     dotted: Vec<(Id, Id)>,
-    /// The wanted keys are the first this many, each after its parent.
+    /// The wanted keys are the first this many.
     wanted: usize,
 }
 
@@ -76,6 +97,8 @@ impl Keys {
             keys: Vec::new(),
             recent: Box::new([UNKNOWN; RECENT]),
             about: Vec::new(),
+            columns: Vec::new(),
+            rows: 0,
             by_name: HashTable::new(),
             hasher: RandomState::default(),
             paths: HashMap::default(),
@@ -96,7 +119,7 @@ impl Keys {
         keys
     }
 
-    /// Where in `recent` a key belongs, given its length and the bytes from its opening quote on.
+    /// Where in `recent` a key belongs, given its length up to its closing quote, and its bytes.
     #[inline]
     pub(super) fn recent_place(parent: Id, bytes: &Chunk, length: usize) -> usize {
         let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap_or_default());
@@ -107,15 +130,15 @@ impl Keys {
         ((ends ^ u64::from(parent)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - RECENT.ilog2())) as usize
     }
 
-    /// The key with this name, which is learnt if there is room, and given a slot if it is wanted.
-    pub(super) fn meet(&mut self, parent: Id, name: &str, spelling: Option<&[u8]>, spans: &mut Spans) -> Id {
+    /// The key with this name, which is learnt if there is room.
+    pub(super) fn meet(&mut self, parent: Id, name: &str, spelling: Option<&[u8]>) -> Id {
         let id = match self.find(parent, name) {
             Some(id) => id,
             None if self.has_room(parent) && name.len() <= LONGEST_NAME => self.add(parent, Some(name)),
             None => return UNKNOWN,
         };
         self.about[id as usize].met = true;
-        self.give_slot(id, spans);
+        self.column(id);
         if let Some(spelling) = spelling.filter(|spelling| spelling.len() < WIDTH) {
             let key = &mut self.keys[id as usize];
             key.spelling[..spelling.len()].copy_from_slice(spelling);
@@ -133,34 +156,46 @@ impl Keys {
         self.keys[list as usize].element
     }
 
-    /// Finishes the spans of a block: drops what a repeated key overruled, and falls back on dotted keys.
-    pub(super) fn settle(&mut self, spans: &mut Spans, rows: usize) {
-        for key in self.keys[..self.wanted].iter().filter(|key| key.slot != UNWANTED && key.parent != ROOT) {
-            let inside = |span: Span, parent: Span| span.start > parent.start && span.end < parent.end;
-            let parent = self.keys[key.parent as usize].slot;
-            if parent == UNWANTED {
-                continue;
+    pub(super) fn start_block(&mut self) {
+        self.rows = 0;
+        for column in &mut self.columns {
+            column.spans.clear();
+            self.keys[column.key as usize].value = Span::default();
+        }
+    }
+
+    /// Adds a row to the columns: the values that were seen since this record started.
+    #[inline(always)]
+    pub(super) fn keep_record(&mut self, start: usize) {
+        self.rows += 1;
+        for column in &mut self.columns {
+            column.spans.push(self.keys[column.key as usize].value.after(start as u32));
+        }
+    }
+
+    /// Drops the values that a repeated key overruled, and falls back on dotted keys.
+    pub(super) fn finish_block(&mut self) {
+        for column in 0..self.columns.len() {
+            if let Some(parent) = self.about[self.keys[self.columns[column].key as usize].parent as usize].column {
+                self.update(column, parent, |span, parent| {
+                    span.after(parent.start.wrapping_sub(parent.is_missing().into()))
+                });
             }
-            spans.update(
-                key.slot,
-                parent,
-                rows,
-                |span, parent| if inside(span, parent) { span } else { Span::default() },
-            );
         }
         for pair in 0..self.dotted.len() {
             let (id, other) = self.dotted[pair];
-            if self.about[other as usize].met {
-                self.give_slot(id, spans);
-                let [slot, other] = [id, other].map(|id| self.keys[id as usize].slot);
-                spans.update(slot, other, rows, |span, other| if span.is_missing() { other } else { span });
+            if let Some(other) = self.about[other as usize].column
+                && let Some(column) = self.column(id)
+            {
+                self.update(column, other, |span, other| if span.is_missing() { other } else { span });
             }
         }
     }
 
-    /// The slot of a path: `None` if it is not wanted, and `UNWANTED` if it is but was never met.
-    pub(super) fn slot(&self, path: &Path) -> Option<u32> {
-        self.paths.get(path).map(|&id| self.keys[id as usize].slot)
+    /// Where a path's value is in each record, if it is wanted. There are no spans if it was never met.
+    pub(super) fn spans(&self, path: &Path) -> Option<&[Span]> {
+        let column = self.about[*self.paths.get(path)? as usize].column;
+        Some(column.map_or(&[], |column| &self.columns[column].spans))
     }
 
     /// The paths of the keys met so far, outside lists.
@@ -183,10 +218,21 @@ impl Keys {
         })
     }
 
-    fn give_slot(&mut self, id: Id, spans: &mut Spans) {
-        let key = &mut self.keys[id as usize];
-        if self.about[id as usize].wanted && key.slot == UNWANTED {
-            key.slot = spans.add_slot();
+    /// The column of a wanted key, which is made if it has none.
+    fn column(&mut self, id: Id) -> Option<usize> {
+        let About { wanted, column, .. } = self.about[id as usize];
+        if wanted && column.is_none() {
+            self.column(self.keys[id as usize].parent);
+            self.about[id as usize].column = Some(self.columns.len());
+            self.columns.push(Column { key: id, spans: vec![Span::default(); self.rows] });
+        }
+        self.about[id as usize].column
+    }
+
+    /// Replaces each span of one column by what the function makes of it and of the same row of another.
+    fn update(&mut self, column: usize, other: usize, function: impl Fn(Span, Span) -> Span) {
+        if let Ok([column, other]) = self.columns.get_disjoint_mut([column, other]) {
+            column.spans.iter_mut().zip(&other.spans).for_each(|(span, other)| *span = function(*span, *other));
         }
     }
 
@@ -206,8 +252,8 @@ impl Keys {
         let id = self.keys.len() as Id;
         // No UTF-8 text holds this byte, so the key is not guessed right before it has a spelling.
         let (spelling, unused, length) = ([0xFF; WIDTH], u32::MAX << 1, 1);
-        let (next, first, element, slot) = (UNKNOWN, UNKNOWN, UNKNOWN, UNWANTED);
-        self.keys.push(Key { spelling, unused, length, next, first, element, parent, slot });
+        let (next, first, element, value) = (UNKNOWN, UNKNOWN, UNKNOWN, Span::default());
+        self.keys.push(Key { spelling, unused, length, next, first, element, parent, value });
         self.about.push(About { name: name.map(Into::into), ..About::default() });
         self.about[parent as usize].children += 1;
         let hash =

@@ -8,7 +8,8 @@ mod batch;
 mod flaw;
 mod keys;
 mod simd;
-mod spans;
+mod span;
+mod text;
 mod walk;
 
 pub use batch::{Batch, Field};
@@ -18,14 +19,12 @@ pub use simd::Instructions;
 use crate::block::PADDING;
 use crate::{Block, Path};
 use keys::Keys;
-use spans::Spans;
 use walk::{Found, Walk};
 
 /// Finds the same paths in block after block.
 #[derive(Debug)]
 pub struct Scanner {
     keys: Keys,
-    spans: Spans,
     found: Found,
     limits: Limits,
     instructions: Instructions,
@@ -55,7 +54,7 @@ impl Scanner {
     /// A scanner for these paths, with the best instructions that the processor has.
     pub fn new<'p>(paths: impl IntoIterator<Item = &'p Path>, limits: Limits) -> Self {
         let (keys, instructions) = (Keys::new(paths), Instructions::best());
-        Self { keys, spans: Spans::default(), found: Found::default(), limits, instructions }
+        Self { keys, found: Found::default(), limits, instructions }
     }
 
     /// Uses these instructions.
@@ -65,16 +64,15 @@ impl Scanner {
 
     /// Validates each line of a block of under 4 GiB. A line is a record, a bad record, or blank.
     pub fn scan<'a>(&'a mut self, block: &'a mut Block) -> Batch<'a> {
-        self.spans.clear(self.found.records.len());
+        self.keys.start_block();
         self.found.clear();
         let padded = block.padded();
         let length = padded.len() - PADDING;
         let text = self.as_text(padded, length);
-        let (keys, spans, found) = (&mut self.keys, &mut self.spans, &mut self.found);
-        self.instructions.scan(&mut Walk::new(text, length, keys, spans, found, self.limits));
+        self.instructions.scan(&mut Walk::new(text, length, &mut self.keys, &mut self.found, self.limits));
         self.found.bad.sort_by_key(|bad| bad.line);
-        self.keys.settle(&mut self.spans, self.found.records.len());
-        Batch::new(text, &self.keys, &self.spans, &self.found)
+        self.keys.finish_block();
+        Batch::new(text, &self.keys, &self.found)
     }
 
     /// The block as text, with each line that is not UTF-8 noted as bad, and blanked.

@@ -1,4 +1,4 @@
-//! Three questions about 32 bytes, answered with AVX2 or with plain words.
+//! Two questions about 32 bytes, answered with AVX2 or with plain words.
 
 use std::fmt;
 
@@ -53,8 +53,6 @@ impl fmt::Display for Instructions {
 pub(super) trait Simd: Copy {
     /// Which bytes are a quote, a backslash or a control character.
     fn string_stops(self, bytes: &Chunk) -> u32;
-    /// Which bytes are not a digit.
-    fn non_digits(self, bytes: &Chunk) -> u32;
     /// Which bytes are the same in both.
     fn equal(self, a: &Chunk, b: &Chunk) -> u32;
 
@@ -67,7 +65,7 @@ pub(super) trait Simd: Copy {
 #[derive(Clone, Copy)]
 struct Portable;
 
-const ONES: u64 = u64::MAX / 255;
+pub(super) const ONES: u64 = u64::MAX / 255;
 
 /// The top bit of each byte that is below `bound`, which is at most 128.
 #[inline(always)]
@@ -99,11 +97,6 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn non_digits(self, bytes: &Chunk) -> u32 {
-        !gather(words(bytes).map(|word| below(word ^ (ONES * u64::from(b'0')), 10)))
-    }
-
-    #[inline(always)]
     fn equal(self, a: &Chunk, b: &Chunk) -> u32 {
         let (a, b) = (words(a), words(b));
         gather(std::array::from_fn(|word| below(a[word] ^ b[word], 1)))
@@ -123,8 +116,8 @@ impl Simd for Portable {
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::x86_64::{
-        __m256i, _mm256_add_epi8, _mm256_cmpeq_epi8, _mm256_cmpgt_epi8, _mm256_loadu_si256, _mm256_movemask_epi8,
-        _mm256_or_si256, _mm256_set1_epi8, _mm256_xor_si256,
+        __m256i, _mm256_cmpeq_epi8, _mm256_cmpgt_epi8, _mm256_loadu_si256, _mm256_movemask_epi8, _mm256_or_si256,
+        _mm256_set1_epi8, _mm256_xor_si256,
     };
 
     use super::{Chunk, Id, Simd, Walk};
@@ -158,16 +151,6 @@ mod avx2 {
                 let quote_or_control = _mm256_cmpgt_epi8(_mm256_set1_epi8(0xA1_u8 as i8), flipped);
                 let backslash = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b'\\' as i8));
                 _mm256_movemask_epi8(_mm256_or_si256(quote_or_control, backslash)) as u32
-            }
-        }
-
-        #[inline(always)]
-        fn non_digits(self, bytes: &Chunk) -> u32 {
-            // SAFETY: `self` proves AVX2.
-            unsafe {
-                // The sum moves the digits to the ten least signed values.
-                let moved = _mm256_add_epi8(self.load(bytes), _mm256_set1_epi8((0x80 - b'0') as i8));
-                _mm256_movemask_epi8(_mm256_cmpgt_epi8(moved, _mm256_set1_epi8(i8::MIN + 9))) as u32
             }
         }
 
