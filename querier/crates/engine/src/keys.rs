@@ -1,11 +1,10 @@
 //! Group keys, and the table that numbers them.
 
 use std::hash::{BuildHasher, Hash};
+use std::hint::black_box;
 use std::sync::LazyLock;
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use querier_record::{Column, codec};
 
 use crate::rows::Runs;
@@ -50,9 +49,19 @@ impl Keys {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct KeyTable {
     keys: Runs,
-    /// Each key's hash and number, so that growing reads no key.
-    table: HashTable<(u32, u32)>,
+    /// Open addressing: a key is at the place that its hash's high bits give, or at the first free one after it.
+    slots: Vec<Slot>,
 }
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Slot {
+    /// Never 0, but in a free slot. With it here, growing reads no key.
+    hash: u32,
+    number: u32,
+}
+
+/// A table with more slots than this is unlikely to be in the cache.
+const MOST_CACHED: usize = 1 << 14;
 
 impl KeyTable {
     pub(crate) fn len(&self) -> usize {
@@ -68,12 +77,21 @@ impl KeyTable {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.keys.bytes() + self.table.allocation_size()
+        self.keys.bytes() + size_of_val(&self.slots[..])
     }
 
     /// The number of each key. A new key gets the next one.
     pub(crate) fn number_all(&mut self, keys: &Keys) -> Vec<u32> {
-        keys.runs.iter().zip(&keys.hashes).map(|(key, &hash)| self.number_hashed(key, hash)).collect()
+        let mut numbers = Vec::with_capacity(keys.hashes.len());
+        for hashes in keys.hashes.chunks(128) {
+            if self.slots.len() > MOST_CACHED {
+                self.fetch(hashes);
+            }
+            for &hash in hashes {
+                numbers.push(self.number_hashed(keys.get(numbers.len()), hash));
+            }
+        }
+        numbers
     }
 
     /// The number of one encoded key.
@@ -81,28 +99,58 @@ impl KeyTable {
         self.number_hashed(key, short_hash(key))
     }
 
+    /// Brings into the cache what looking these keys up will read. In such short loops the misses overlap.
+    fn fetch(&self, hashes: &[u32]) {
+        black_box(hashes.iter().fold(0, |sum, &hash| sum ^ self.slots[self.home(hash)].hash));
+        let found = hashes.iter().map(|&hash| self.slots[self.probe(hash, |_| true)]).filter(|slot| slot.hash != 0);
+        let keys: Vec<usize> = found.map(|slot| slot.number as usize).collect();
+        let keys: Vec<&[u8]> = keys.into_iter().map(|number| self.keys.get(number)).collect();
+        black_box(keys.iter().fold(0, |sum, key| sum ^ key.first().unwrap_or(&0) ^ key.last().unwrap_or(&0)));
+    }
+
     #[inline]
     fn number_hashed(&mut self, key: &[u8], hash: u32) -> u32 {
-        let is_it = |&(other, number): &(u32, u32)| other == hash && self.keys.get(number as usize) == key;
-        match self.table.entry(widen(hash), is_it, |&(hash, _)| widen(hash)) {
-            Entry::Occupied(entry) => entry.get().1,
-            Entry::Vacant(entry) => {
-                let number = self.keys.len() as u32;
-                entry.insert((hash, number));
-                self.keys.push(key);
-                number
+        if self.keys.len() >= self.slots.len() / 4 * 3 {
+            self.grow();
+        }
+        let place = self.probe(hash, |number| self.keys.get(number as usize) == key);
+        if self.slots[place].hash == 0 {
+            self.slots[place] = Slot { hash, number: self.keys.len() as u32 };
+            self.keys.push(key);
+        }
+        self.slots[place].number
+    }
+
+    /// The place of the key with this hash that passes the test, or else the free place where it belongs.
+    #[inline]
+    fn probe(&self, hash: u32, is_it: impl Fn(u32) -> bool) -> usize {
+        let mut place = self.home(hash);
+        loop {
+            let slot = self.slots[place];
+            if (slot.hash == hash && is_it(slot.number)) || slot.hash == 0 {
+                return place;
             }
+            place = (place + 1) & (self.slots.len() - 1);
+        }
+    }
+
+    #[inline]
+    fn home(&self, hash: u32) -> usize {
+        ((u64::from(hash) * self.slots.len() as u64) >> 32) as usize
+    }
+
+    /// Slots lie nearly in the order of their hashes, so this reads and writes memory in order.
+    #[cold]
+    fn grow(&mut self) {
+        let larger = vec![Slot::default(); (2 * self.slots.len()).max(8)];
+        for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.hash != 0) {
+            let place = self.probe(slot.hash, |_| false);
+            self.slots[place] = slot;
         }
     }
 }
 
 #[inline]
 fn short_hash(key: &[u8]) -> u32 {
-    (hash(key) >> 32) as u32
-}
-
-/// The table picks a bucket by the low bits, and tells keys apart by the high ones.
-#[inline]
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
+    (hash(key).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32 | 1
 }

@@ -51,8 +51,9 @@ pub struct FileRange {
 impl FileRange {
     /// Reads the lines into an empty block.
     pub fn read(&self, block: &mut Block) -> io::Result<()> {
-        // A line starts here if the byte before is a line feed.
-        let mut reader = ReadAt { file: &self.file, at: self.start.saturating_sub(1) };
+        // A line starts here if the byte before is a line feed. More than that byte is read, to keep the read aligned.
+        let mut reader = ReadAt { file: &self.file, at: self.start.saturating_sub(1) / 64 * 64 };
+let before = self.start.saturating_sub(1) - reader.at;
         let wanted = (self.end - reader.at) as usize;
         while block.len() < wanted {
             if block.read_from(&mut reader, wanted - block.len())? == 0 {
@@ -60,6 +61,7 @@ impl FileRange {
             }
         }
         if self.start > 0 {
+            block.skip(before as usize);
             block.skip(memchr::memchr(b'\n', block.bytes()).map_or(block.len(), |feed| feed + 1));
         }
         let last = memchr::memrchr(b'\n', block.bytes()).map_or(0, |feed| feed + 1);

@@ -5,6 +5,9 @@ use std::io::{self, Read};
 /// Bytes past the last line that the scanner may load, and whose values never matter.
 pub(crate) const PADDING: usize = 64;
 
+/// The kernel copies several times faster where both places are multiples of this.
+const ALIGNMENT: usize = 64;
+
 /// Lines of JSON on their way to the scanner. Its buffer is reused from block to block.
 #[derive(Debug, Default)]
 pub struct Block {
@@ -40,11 +43,15 @@ impl Block {
         self.start = self.end.min(self.start + count);
     }
 
-    /// Moves what it holds to the front of its buffer.
+    /// Moves what it holds to the front of its buffer, so that the next read goes to an aligned place.
     pub fn compact(&mut self) {
-        if self.start > 0 {
-            self.buffer.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.len());
+        let is_aligned = (self.buffer.as_ptr().addr() + self.end).is_multiple_of(ALIGNMENT);
+        // A long line that is still being read is left where it is.
+        if self.start >= ALIGNMENT || (!is_aligned && self.len() < 64 * ALIGNMENT) {
+            self.spare(ALIGNMENT);
+            let start = (self.buffer.as_ptr().addr() + self.len()).wrapping_neg() % ALIGNMENT;
+            self.buffer.copy_within(self.start..self.end, start);
+            (self.start, self.end) = (start, start + self.len());
         }
     }
 
@@ -74,6 +81,10 @@ impl Block {
 
     /// Appends what one read gives, up to `most` bytes, and says how many that was.
     pub fn read_from(&mut self, reader: &mut impl Read, most: usize) -> io::Result<usize> {
+        if self.is_empty() {
+            self.spare(most + ALIGNMENT);
+            self.compact();
+        }
         loop {
             match reader.read(self.spare(most)) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

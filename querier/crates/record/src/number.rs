@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 
 use crate::{Spelling, Value};
 
+const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+
 /// A number to compute with.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
@@ -15,7 +17,10 @@ pub enum Number {
 
 impl Number {
     pub(crate) fn of_digits(digits: &str) -> Self {
-        digits.parse().map_or_else(|_| Self::Float(digits.parse().unwrap_or(f64::INFINITY)), Self::Int)
+        match read(digits, Spelling::Parsed) {
+            Value::Float(float) => Self::Float(float),
+            _ => digits.parse().map_or_else(|_| Self::Float(digits.parse().unwrap_or(f64::INFINITY)), Self::Int),
+        }
     }
 
     /// The nearest float.
@@ -88,10 +93,37 @@ pub(crate) fn length(bytes: &[u8]) -> Option<usize> {
     Some(end)
 }
 
+/// Reads a valid number with no exponent from the start of some bytes, if it has at most eight after its sign and
+/// need not keep its digits. The eight are read at once, so no branch depends on how many there are.
+#[inline(always)]
+pub(crate) fn read_short(bytes: &[u8], length: usize, spelling: Spelling) -> Option<Value<'static>> {
+    const ONES: u64 = u64::MAX / 255;
+    let negative = *bytes.first()? == b'-';
+    let unused = 8 * 8_usize.checked_sub(length - usize::from(negative))?;
+    // Shifting the bytes that follow the number out brings leading zeros in.
+    let word =
+        (u64::from_le_bytes(*bytes.get(usize::from(negative)..)?.first_chunk()?) ^ (ONES * u64::from(b'0'))) << unused;
+    let value = |digits: u64| {
+        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+        (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
+    };
+    let sign = 1 - 2 * i64::from(negative);
+    match (word & (ONES * 0x10), spelling) {
+        (0, Spelling::Kept) if negative && word == 0 => None,
+        (0, _) => Some(Value::Int(sign * value(word))),
+        (_, Spelling::Kept) => None,
+        (point, Spelling::Parsed) => {
+            let (whole, place) = ((point >> 4) - 1, point.trailing_zeros() as usize / 8);
+            let digits = (word & whole) << 8 | word & (!whole << 8);
+            Some(Value::Float(value(digits) as f64 / (sign as f64 * POWERS[7 - place % 8])))
+        }
+    }
+}
+
 /// Reads a valid JSON number.
 #[inline]
 pub(crate) fn read(text: &str, spelling: Spelling) -> Value<'_> {
-    const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
     let bytes = text.as_bytes();
     if bytes.len() > 18 {
         return read_slowly(text, spelling);

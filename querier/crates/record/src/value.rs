@@ -102,6 +102,12 @@ impl<'a> Value<'a> {
         match self {
             Self::Int(integer) => Some(Number::Int(integer.into())),
             Self::Float(float) => Some(Number::Float(float)),
+            _ => self.other_number(),
+        }
+    }
+
+    fn other_number(self) -> Option<Number> {
+        match self {
             Self::Digits(digits) => Some(Number::of_digits(digits)),
             Self::Text(text) => Self::spelt(text)?.number(),
             Self::Time(micros) if micros % 1000 == 0 => Some(Number::Int((micros / 1000).into())),

@@ -24,9 +24,12 @@ pub(super) fn all() -> Vec<Entry> {
 }
 
 /// The first argument as a number to sum: a boolean is 0 or 1.
-#[inline]
+#[inline(always)]
 pub(super) fn summand<'a>(args: Args<'_, 'a>) -> Outcome<'a, Number> {
     match args.any(0) {
+        Value::Int(integer) => Ok(Number::Int(integer.into())),
+        Value::Float(float) => Ok(Number::Float(float)),
+        Value::Null | Value::Missing => Err(Fault::Null),
         Value::Bool(truth) => Ok(Number::Int(truth.into())),
         _ => args.number(0),
     }

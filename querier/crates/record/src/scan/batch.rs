@@ -1,10 +1,12 @@
 //! A scanned block.
 
+use std::ops::Range;
+
 use super::BadRecord;
 use super::keys::Keys;
 use super::span::Span;
 use super::walk::Found;
-use crate::{Arena, Path, Spelling, Value, json};
+use crate::{Arena, Path, Spelling, Value, json, number};
 
 /// The records of one block, as rows from 0, and its bad lines.
 #[derive(Clone, Copy, Debug)]
@@ -82,8 +84,21 @@ pub struct Field<'a, 'p> {
 
 impl<'a> Field<'a, '_> {
     /// The value in one record.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize, spelling: Spelling, arena: &'a Arena) -> Value<'a> {
+        let Some(&span) = self.spans.get(row).filter(|span| !span.is_missing()) else { return Value::Missing };
+        let Some(Range { start, end }) = span.as_plain() else { return self.get_slowly(row, spelling, arena) };
+        match self.text.as_bytes()[start..] {
+            [b'"', ..] => Value::Text(&self.text[start + 1..end - 1]),
+            [b't', ..] => Value::Bool(true),
+            [b'f', ..] => Value::Bool(false),
+            [b'n', ..] => Value::Null,
+            ref padded => number::read_short(padded, end - start, spelling)
+                .unwrap_or_else(|| number::read(&self.text[start..end], spelling)),
+        }
+    }
+
+    fn get_slowly(&self, row: usize, spelling: Spelling, arena: &'a Arena) -> Value<'a> {
         let raw = self.raw(row);
         if self.irregular && raw.starts_with(['[', '{']) {
             return json::read(arena.alloc_str(&json::repair(raw)), spelling, arena);

@@ -62,7 +62,7 @@ impl Scanner {
         Self { instructions, ..self }
     }
 
-    /// Validates each line of a block of under 4 GiB. A line is a record, a bad record, or blank.
+    /// Validates each line of a block of under 2 GiB. A line is a record, a bad record, or blank.
     pub fn scan<'a>(&'a mut self, block: &'a mut Block) -> Batch<'a> {
         self.keys.start_block();
         self.found.clear();

@@ -105,12 +105,12 @@ impl<'a> Walk<'a> {
         loop {
             let mut end;
             if let Some(plain) = text.plain_value(simd, at) {
-                end = plain;
+                (end, keys[id as usize].value) = (plain, Span::plain(at, plain));
             } else {
                 (at, end) = self.other_value(simd, id, at, depth)?;
                 keys = &mut self.keys.keys[..];
+                keys[id as usize].value = Span::new(at, end);
             }
-            keys[id as usize].value = Span::new(at, end);
             if text.byte(end) != b',' {
                 end = self.space(end);
                 match text.byte(end) {
