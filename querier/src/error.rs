@@ -35,6 +35,14 @@ pub enum Error {
         /// What the system said.
         cause: std::io::Error,
     },
+    /// A topic could not be read.
+    #[error("cannot read {topic}: {cause}")]
+    Topic {
+        /// The topic's name.
+        topic: String,
+        /// What its PubSub said.
+        cause: pubsub_connect::Error,
+    },
     /// The PubSub failed.
     #[error(transparent)]
     PubSub(#[from] pubsub_connect::Error),

@@ -30,7 +30,7 @@ mod error;
 mod join;
 mod wire;
 
-pub use backend::{Backend, BackendBuilder, BadRecord, Stream, Tally};
+pub use backend::{Backend, BackendBuilder, BadRecord, Stream, Tally, TopicOptions, Until};
 #[cfg(feature = "cli")]
 pub use cli::main;
 pub use client::{Client, ClientBuilder, RunningQuery};

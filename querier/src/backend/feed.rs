@@ -33,6 +33,9 @@ pub(super) trait Load: Any + Send {
     fn pseudo<'a>(&'a self, _column: Pseudo, _line: usize, _arena: &'a Arena) -> Value<'a> {
         Value::Null
     }
+
+    /// Puts what it knows better into the report of a line of the block, from 0.
+    fn explain<'a>(&'a self, _input: &str, _line: usize, _bad: &mut BadRecord<'a>) {}
 }
 
 /// A load, with the feed that it came from.
@@ -133,6 +136,8 @@ pub struct Tally {
     pub records: u64,
     /// How many lines that were no record.
     pub bad: u64,
+    /// How many times messages of a topic were missing: removed before they were read, or not to be decoded.
+    pub gaps: u64,
 }
 
 /// A line that is no record, or a record that did not count. It displays as its place and the reason.

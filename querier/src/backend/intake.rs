@@ -124,6 +124,11 @@ impl Intake {
         !order.timed.is_empty()
     }
 
+    #[cfg(feature = "cli")]
+    pub(super) fn first_reader(&self) -> Option<Reader> {
+        self.order.lock().roster.handles().next().cloned()
+    }
+
     pub(super) fn timed_readers(&self) -> Vec<Reader> {
         self.order.lock().timed.clone()
     }

@@ -105,7 +105,9 @@ impl Job {
         let batch = scan.batch;
         let report = |line, reason, bytes, is_valid| {
             let bytes = load.original(line).map_or(bytes, |original| original.bytes);
-            BadRecord { place: place(line), reason, bytes, is_valid }
+            let mut bad = BadRecord { place: place(line), reason, bytes, is_valid };
+            load.explain(&feed.name, line, &mut bad);
+            bad
         };
         let reject =
             |line, reason, bytes, is_valid| (context.options.on_bad_record)(&report(line, reason, bytes, is_valid));

@@ -12,6 +12,9 @@ mod pace;
 mod pool;
 mod running;
 mod stream;
+mod topic;
+#[cfg(feature = "cli")]
+mod watch;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -28,6 +31,11 @@ pub use feed::{BadRecord, Tally};
 pub(crate) use intake::OpenFeed;
 use pool::Pool;
 pub use stream::Stream;
+#[cfg(feature = "cli")]
+pub(crate) use topic::{Spent, TopicReader, release};
+pub use topic::{TopicOptions, Until};
+#[cfg(feature = "cli")]
+pub(crate) use watch::QueryWatch;
 
 use crate::{Result, SERVICE, Settings, SqlSerDe};
 

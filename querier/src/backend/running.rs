@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use parking_lot::{Condvar, Mutex};
 use querier_engine::host;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use super::Context;
 use super::intake::Intake;
@@ -24,6 +24,8 @@ pub(super) struct Running {
     done: AtomicBool,
     /// Wakes its handler.
     pub(super) changed: Notify,
+    /// How many bytes of rows its handler has taken. It is told anew each time that the handler looks, or goes.
+    pub(super) taken: watch::Sender<u64>,
     /// Wakes a thread that waits for its reader.
     drained: Condvar,
     /// The stream of each source, and the source that each waits for.
@@ -54,7 +56,8 @@ impl Running {
     pub(super) fn new(querier: Querier, streams: Vec<Weak<Intake>>) -> Self {
         let awaited = Mutex::new((0..streams.len()).map(|source| host::awaited(&querier, source)).collect());
         let state = Mutex::new(State { querier, deadline: None });
-        Self { state, done: AtomicBool::new(false), changed: Notify::new(), drained: Condvar::new(), streams, awaited }
+        let (done, changed, taken, drained) = Default::default();
+        Self { state, done, changed, taken, drained, streams, awaited }
     }
 
     /// The stream that should be read before any more of this source is.
@@ -99,6 +102,7 @@ impl Running {
         self.done.store(true, Relaxed);
         // A thread that has seen it running, and is about to wait, holds the lock until it does wait.
         drop(self.state.lock());
+        self.taken.send_modify(|_| ());
         self.drained.notify_all();
     }
 
@@ -123,6 +127,7 @@ impl Running {
             self.done.store(true, Relaxed);
         }
         self.drained.notify_all();
+        self.taken.send_modify(|taken| *taken += clips.iter().map(|clip| clip.records.len() as u64).sum::<u64>());
         state.deadline = state.querier.deadline();
         if clips.is_empty() { Next::WaitUntil(state.deadline) } else { Next::Send(clips) }
     }

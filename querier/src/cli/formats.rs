@@ -74,6 +74,11 @@ enum Mark {
 }
 
 impl Formats {
+    /// Whether the flags ask for anything but JSON in UTF-8.
+    pub(super) fn is_other(&self) -> bool {
+        self.encoding.is_some() || !matches!(self.input_format, None | Some(Choice::Json | Choice::Jsonl))
+    }
+
     pub(super) fn options(&self) -> Result<ReadOptions, Failure> {
         let mut options = ReadOptions::default()
             .keep_na(self.keep_na)

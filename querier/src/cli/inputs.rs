@@ -6,6 +6,7 @@ use clap::Args;
 use querier_engine::{Plan, StreamName};
 
 use super::Failure;
+use super::topic::Topic;
 use crate::backend::OpenFeed;
 use crate::{Extent, Query, ReadOptions, Result, Settings, Stream, StreamSettings, Tally};
 
@@ -34,18 +35,25 @@ pub(super) enum Input {
 }
 
 /// One stream that the queries read.
+#[derive(Default)]
 pub(super) struct Planned {
     /// What the queries call it.
     pub(super) names: Vec<StreamName>,
     pub(super) inputs: Vec<Input>,
+    pub(super) topics: Vec<Topic>,
 }
 
 impl Streams {
     /// The streams that the queries read. The default one also answers to any one name that nothing else defines.
-    pub(super) fn plan(&self, queries: &[Query], inputs: Vec<Input>) -> Result<Vec<Planned>, Failure> {
+    pub(super) fn plan(
+        &self,
+        queries: &[Query],
+        inputs: Vec<Input>,
+        find_topic: impl Fn(&str, bool) -> Result<Option<Topic>, Failure>,
+    ) -> Result<Vec<Planned>, Failure> {
         let has_default = !inputs.is_empty() || self.named.is_empty();
         let mut default =
-            Planned { names: Vec::new(), inputs: if inputs.is_empty() { vec![Input::Stdin] } else { inputs } };
+            Planned { inputs: if inputs.is_empty() { vec![Input::Stdin] } else { inputs }, ..Planned::default() };
         let mut planned: Vec<Planned> = Vec::new();
         for plan in queries.iter().map(Plan::of) {
             for (source, name) in plan.streams().enumerate() {
@@ -59,7 +67,7 @@ impl Streams {
                 }) {
                     same.names.push(name.clone());
                 } else if !inputs.is_empty() {
-                    planned.push(Planned { names: vec![name.clone()], inputs });
+                    planned.push(Planned { names: vec![name.clone()], inputs, topics: Vec::new() });
                 } else if has_default && (*name == StreamName::Default || is_first_name) {
                     default.names.push(name.clone());
                 } else {
@@ -72,6 +80,10 @@ impl Streams {
             return Err(Failure::usage("no query reads the INPUT arguments; name them with --stream NAME=INPUT"));
         }
         planned.extend(Some(default).filter(|default| !default.names.is_empty()));
+        for stream in &mut planned {
+            let is_table = stream.written_names().any(|name| self.tables.iter().any(|(table, _)| table == name));
+            stream.find_topics(|input| find_topic(input, is_table))?;
+        }
         if planned.iter().flat_map(|stream| &stream.inputs).filter(|&input| *input == Input::Stdin).count() > 1 {
             return Err(Failure::usage("the standard input can be read only once"));
         }
@@ -115,7 +127,8 @@ impl Streams {
             if let Some(format) = choose(&self.formats) {
                 declared = declared.timestamp_format(&format).map_err(Failure::usage)?;
             }
-            declared = declared.extent(stream.inputs.iter().map(Input::extent).min().unwrap_or_default());
+            let extents = stream.inputs.iter().map(Input::extent).chain(stream.topics.iter().map(Topic::extent));
+            declared = declared.extent(extents.min().unwrap_or_default());
             for name in stream.written_names() {
                 let is_table = self.tables.iter().any(|(table, _)| table == name);
                 settings = settings
@@ -158,6 +171,17 @@ impl Streams {
 }
 
 impl Planned {
+    /// Moves the inputs that name topics to where those belong.
+    fn find_topics(&mut self, find: impl Fn(&str) -> Result<Option<Topic>, Failure>) -> Result<(), Failure> {
+        for input in std::mem::take(&mut self.inputs) {
+            match find(&input.to_string())? {
+                Some(topic) => self.topics.push(topic),
+                None => self.inputs.push(input),
+            }
+        }
+        Ok(())
+    }
+
     fn written_names(&self) -> impl Iterator<Item = &str> {
         self.names.iter().filter_map(crate::engine::name_of)
     }

@@ -13,7 +13,7 @@ use crate::{Backend, BackendBuilder, QueryError, Settings};
 pub(super) struct Limits {
     /// The zone of times that name none, and in which days begin
     #[arg(long, value_name = "ZONE", help_heading = None::<&str>)]
-    time_zone: Option<String>,
+    pub(super) time_zone: Option<String>,
     /// How many threads scan records [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,

@@ -10,6 +10,7 @@ mod listening;
 mod print;
 mod rejects;
 mod run;
+mod topic;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -29,7 +30,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Answer a query on files or a pipe, here and now
+    /// Answer a query on files, a pipe or topics, here and now
     Run(Box<run::Run>),
     /// Serve a PubSub over HTTP
     #[cfg(feature = "server")]

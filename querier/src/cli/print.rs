@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
 use querier_io::{Format, Printer};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{Failure, say};
 use crate::{Clip, Query, Signal};
@@ -35,10 +35,28 @@ pub(super) struct Printing {
     pub(super) clips: mpsc::Sender<Clip>,
     /// How it went, once every sender is gone or stdout has failed.
     pub(super) outcome: oneshot::Receiver<Result<(), Failure>>,
+    pub(super) written: watch::Receiver<Written>,
+}
+
+/// What has been confirmed as output.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Written {
+    /// The size of the rows, as JSON Lines.
+    pub(super) bytes: u64,
+    /// The signal of the last clip, once that is out.
+    pub(super) end: Option<Signal>,
+}
+
+impl Written {
+    pub(super) fn add(&mut self, clip: &Clip) {
+        self.bytes += clip.records.len() as u64;
+        self.end =
+            if clip.meta.errors.is_empty() { clip.signal.filter(|_| clip.is_last()) } else { Some(Signal::Fail) };
+    }
 }
 
 impl Output {
-    pub(super) fn start(&self, queries: &[Query]) -> Result<Printing, Failure> {
+    pub(super) fn start(&self, queries: &[Query], has_rows: bool) -> Result<Printing, Failure> {
         let several = queries.len() > 1;
         let format = match self.format {
             Some(Choice::Csv) if several => {
@@ -49,20 +67,28 @@ impl Output {
             Some(Choice::Csv) => Format::Csv,
             Some(Choice::Clips) => Format::Clips,
             None if several => Format::Clips,
-            None if io::stdout().is_terminal() => Format::Table,
+            None if has_rows && io::stdout().is_terminal() => Format::Table,
             None => Format::JsonLines,
         };
         let printer =
             Printer::new(format, queries.len(), queries.first().filter(|_| !several).and_then(Query::columns));
         let ((clips, queue), (done, outcome)) = (mpsc::channel(4), oneshot::channel());
         let remarks = Remarks { several, estimates: HashSet::new(), failed: false };
-        std::thread::Builder::new().name("querier-print".into()).spawn(|| done.send(print(printer, remarks, queue)))?;
-        Ok(Printing { clips, outcome })
+        let (flushed, written) = watch::channel(Written::default());
+        let work = move || done.send(print(printer, remarks, queue, flushed));
+        std::thread::Builder::new().name("querier-print".into()).spawn(work)?;
+        Ok(Printing { clips, outcome, written })
     }
 }
 
-fn print(mut printer: Printer, mut remarks: Remarks, mut clips: mpsc::Receiver<Clip>) -> Result<(), Failure> {
+fn print(
+    mut printer: Printer,
+    mut remarks: Remarks,
+    mut clips: mpsc::Receiver<Clip>,
+    flushed: watch::Sender<Written>,
+) -> Result<(), Failure> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let mut written = Written::default();
     while let Some(clip) = clips.blocking_recv() {
         let said = remarks.on(&clip);
         let is_idle = clips.is_empty() || !said.is_empty();
@@ -70,6 +96,10 @@ fn print(mut printer: Printer, mut remarks: Remarks, mut clips: mpsc::Receiver<C
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
             Err(error) => return Err(anyhow::Error::new(error).context("cannot write the output").into()),
             Ok(()) => said.into_iter().for_each(|(level, text)| say(level, text)),
+        }
+        written.add(&clip);
+        if is_idle {
+            flushed.send_replace(written);
         }
     }
     if remarks.failed { Err(Failure::Reported) } else { Ok(()) }

@@ -14,6 +14,7 @@ use super::inputs::{Input, Planned, Streams};
 use super::limits::Limits;
 use super::print::{Output, Printing};
 use super::rejects::Rejects;
+use super::topic::{Destination, Reading, Subscriptions, Topics};
 use super::{Failure, say};
 use crate::backend::OpenFeed;
 use crate::{Backend, Client, Error, Query, ReadOptions, RunningQuery, SERVICE, Settings, SqlSerDe, Stream};
@@ -30,7 +31,7 @@ pub(super) struct Run {
     /// The query, unless --file gives it
     #[arg(value_name = "SQL", required_unless_present = "file")]
     sql: Option<OsString>,
-    /// Files of JSON, CSV, logfmt or plain lines, also gzip or zstd; or - for the standard input [default: -]
+    /// Files of JSON, CSV, logfmt or plain lines, also gzip or zstd; topics; or - for the standard input [default: -]
     #[arg(value_name = "INPUT")]
     inputs: Vec<OsString>,
     /// Statements from a file. They run together, with the ids q1, q2, …
@@ -49,15 +50,27 @@ pub(super) struct Run {
     #[command(flatten)]
     formats: Formats,
     #[command(flatten)]
+    topics: Topics,
+    #[command(flatten)]
     limits: Limits,
 }
 
 impl Run {
-    pub(super) fn execute(self, _registry: &Registry) -> Result<(), Failure> {
+    pub(super) fn execute(self, registry: &Registry) -> Result<(), Failure> {
         let settings = self.limits.settings().map_err(Failure::usage)?;
         let queries = self.queries(&settings)?;
         let inputs = self.sql.iter().filter(|_| self.file.is_some()).chain(&self.inputs).map(Input::from).collect();
-        let streams = self.streams.plan(&queries, inputs)?;
+        let zone = self.limits.time_zone.as_deref();
+        let streams = self.streams.plan(&queries, inputs, |input, is_table| {
+            self.topics.find(input, is_table, zone).map_err(Failure::Usage)
+        })?;
+        let topics: Vec<_> = streams.iter().flat_map(|stream| &stream.topics).collect();
+        if !topics.is_empty() && streams.iter().all(|stream| stream.inputs.is_empty()) && self.formats.is_other() {
+            return Err(Failure::usage(
+                "a topic's messages are JSON; --input-format and --encoding are for files and pipes",
+            ));
+        }
+        let destination = self.topics.check(&queries, &topics).map_err(Failure::Usage)?;
         let settings = self.streams.declare(settings, &streams)?;
         if let Some(path) = self
             .rejects
@@ -67,9 +80,16 @@ impl Run {
             return Err(Failure::usage(format_args!("--rejects would overwrite the input {}", path.display())));
         }
         let rejects = Arc::new(Rejects::new(self.rejects.as_deref())?);
-        let printing = self.output.start(&queries)?;
+        let printing = self.output.start(&queries, destination.is_none())?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let outcome = runtime.block_on(self.answer(&queries, streams, settings, printing, Arc::clone(&rejects)));
+        let outcome = runtime.block_on(self.answer(
+            registry,
+            &queries,
+            streams,
+            settings,
+            (printing, destination),
+            Arc::clone(&rejects),
+        ));
         // The process is about to end, which frees everything sooner than the tasks could.
         std::mem::forget(runtime);
         rejects.finish().and(outcome)
@@ -100,10 +120,11 @@ impl Run {
 
     async fn answer(
         &self,
+        registry: &Registry,
         queries: &[Query],
-        planned: Vec<Planned>,
+        mut planned: Vec<Planned>,
         settings: Settings,
-        Printing { clips, mut outcome }: Printing,
+        (printing, destination): (Printing, Option<Destination>),
         rejects: Arc<Rejects>,
     ) -> Result<(), Failure> {
         let options = self.formats.options()?;
@@ -112,33 +133,52 @@ impl Run {
         let service = bus.service(SERVICE).lease(PATIENCE).accept_timeout(PATIENCE).recovery_timeout(PATIENCE);
         let backend = self.limits.backend(&bus, settings).service(service.clone()).max_backlog(None).grace(PATIENCE);
         let backend = backend.strict(self.strict).on_bad_record(move |record| rejects.add(record)).start().await?;
+        let topics: Vec<_> = planned.iter_mut().map(|planned| std::mem::take(&mut planned.topics)).collect();
         let streams: Vec<_> = planned.into_iter().map(|planned| open(&backend, planned)).collect();
 
         let client = Client::builder(&bus).service(service).serde(SqlSerDe::lazy()).connect().await?;
+        let mut started = Vec::new();
         for (number, query) in (1..).zip(queries) {
             let running = client.submit(query.text()).await.map_err(|error| match error {
                 Error::Refused(reason) if queries.len() > 1 => Failure::usage(format_args!("q{number}: {reason}")),
                 Error::Refused(reason) => Failure::usage(reason),
                 error => error.into(),
             })?;
-            tokio::spawn(forward(running, format!("q{number}"), clips.clone()));
+            started.push((running, format!("q{number}")));
         }
+        let (mut subscriptions, mut reads) = (Subscriptions::new(registry, &queries[0]), Vec::new());
+        for ((stream, inputs), topics) in streams.into_iter().zip(topics) {
+            reads.push(read(stream.clone(), inputs, subscriptions.open(&stream, topics).await?, options.clone()));
+        }
+        let Printing { clips, mut outcome, written } = match destination {
+            Some(destination) => destination.open(registry, printing).await?,
+            None => printing,
+        };
+        started.into_iter().for_each(|(running, id)| drop(tokio::spawn(forward(running, id, clips.clone()))));
         drop(clips);
-        let mut readers: JoinSet<bool> =
-            streams.into_iter().map(|(stream, inputs)| read(stream, inputs, options.clone())).collect();
+        let mut readers: JoinSet<bool> = reads.into_iter().collect();
+        let topics = subscriptions.start(&written);
 
         let printed = tokio::select! {
             printed = &mut outcome => printed,
             _ = interrupts.recv() => {
                 say("notice", "interrupted; this is the result so far");
-                tokio::spawn(backend.shutdown());
+                let stopped = topics.interrupt();
+                tokio::spawn(async {
+                    stopped.await;
+                    backend.shutdown().await
+                });
                 tokio::select! {
                     printed = outcome => printed,
                     _ = interrupts.recv() => return Err(Failure::Reported),
                 }
             }
         };
-        printed??;
+        let closed = tokio::select! {
+            closed = topics.close() => closed,
+            _ = interrupts.recv() => Err(Failure::Reported),
+        };
+        printed?.and(closed)?;
         let all_read = std::iter::from_fn(|| readers.try_join_next()).all(|is_good| is_good.unwrap_or(false));
         if all_read { Ok(()) } else { Err(Failure::Reported) }
     }
@@ -162,7 +202,7 @@ async fn forward(mut query: RunningQuery, id: String, clips: tokio::sync::mpsc::
 }
 
 /// Reads a stream's inputs one after another, and says whether each that held anything held a record.
-async fn read(stream: Stream, inputs: Vec<(OpenFeed, Input)>, options: ReadOptions) -> bool {
+async fn read(stream: Stream, inputs: Vec<(OpenFeed, Input)>, topics: Vec<Reading>, options: ReadOptions) -> bool {
     stream.reindex();
     let mut is_good = true;
     for (feed, input) in inputs {
@@ -180,6 +220,10 @@ async fn read(stream: Stream, inputs: Vec<(OpenFeed, Input)>, options: ReadOptio
             Err(Error::Ended) => return is_good,
             Err(error) => stream.fail(error),
         }
+    }
+    for topic in topics {
+        let Some(is_whole) = topic.outcome().await else { return is_good };
+        is_good &= is_whole;
     }
     stream.end();
     is_good

@@ -61,6 +61,7 @@ fn answer<const N: usize>(
         duration: None,
         windowing: None,
         holds_rows: false,
+        stops_early: true,
         unrunnable: None,
         answer: Some(rows.into_iter().map(line).collect()),
     }

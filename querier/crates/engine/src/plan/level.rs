@@ -42,6 +42,8 @@ pub(super) fn plan(query: &Query, text: &str, settings: &Settings) -> Result<Pla
         duration: query.duration,
         windowing,
         holds_rows: windowing.is_some() && select.emit == Emit::Final,
+        stops_early: query.duration.is_some()
+            || (select.limit.is_some() && select.order.is_empty() && select.grouping.is_none() && windowing.is_none()),
         answer: None,
         unrunnable,
     })

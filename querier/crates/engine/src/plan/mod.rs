@@ -30,6 +30,7 @@ pub struct Plan {
     pub(crate) windowing: Option<Windowing>,
     /// Whether rows wait for their window to close.
     pub(crate) holds_rows: bool,
+    pub(crate) stops_early: bool,
     /// The whole result as JSON Lines, for a statement that reads no records.
     pub(crate) answer: Option<String>,
     /// Why it cannot run on the streams as they are declared. A client, which knows no declarations, still sends it.
@@ -110,6 +111,16 @@ impl Plan {
     #[inline]
     pub fn is_plain(&self) -> bool {
         matches!(self.sources[..], [] | [Source { role: Role::Plain, .. }])
+    }
+
+    /// Whether each record's rows are results at once, and depend on no other record.
+    pub fn is_stateless(&self) -> bool {
+        self.is_plain() && self.operators.len() <= 1
+    }
+
+    /// Whether a duration, or a `LIMIT` on rows as they come, ends it amid its input.
+    pub fn stops_early(&self) -> bool {
+        self.stops_early
     }
 
     /// Whether it can run on the streams as they are declared.
