@@ -94,23 +94,12 @@ impl Join {
 
     /// The statement, for an [`Engine`](crate::Engine), a [`Client`](crate::Client) or `querier run`.
     pub fn to_sql(&self) -> Result<String> {
-        let column = |field: &str| match field.trim() {
-            "*" => "*".to_owned(),
-            written => {
-                let (input, field) = Self::qualified(written, &self.inputs)
-                    .map_or((None, written), |(input, field)| (Some(&input.name), field));
-                format!("{} AS {}", path(input, field), quoted(written, '"'))
-            }
-        };
-        let mut sql = format!("SELECT {}", self.fields.split(',').map(column).collect::<Vec<_>>().join(", "));
+        let columns: Vec<String> = self.fields.split(',').map(|field| self.column(field.trim())).collect();
+        let mut sql = format!("SELECT {}", columns.join(", "));
         for (place, Input { name, key, joined }) in self.inputs.iter().enumerate() {
             let keyword = joined.as_ref().map_or("FROM", |(keyword, _)| keyword);
-            let _ = write!(
-                sql,
-                " {keyword} {} AS {}",
-                quoted(name, if self.by_source { '\'' } else { '"' }),
-                quoted(name, '"')
-            );
+            let source = quoted(name, if self.by_source { '\'' } else { '"' });
+            let _ = write!(sql, " {keyword} {source} AS {}", quoted(name, '"'));
             if let Some((_, earlier)) = joined {
                 let before = &self.inputs[..place];
                 let by_its_key = before.iter().find(|input| input.name == *earlier).map(|input| (input, &*input.key));
@@ -128,6 +117,15 @@ impl Join {
         self
     }
 
+    fn column(&self, written: &str) -> String {
+        let value = match Self::qualified(written, &self.inputs) {
+            _ if written == "*" => return written.to_owned(),
+            Some((input, field)) => path(Some(&input.name), field),
+            None => path(None, written),
+        };
+        format!("{value} AS {}", quoted(written, '"'))
+    }
+
     /// The input and the field that `input:field` names. An input's own name may hold colons.
     fn qualified<'j>(written: &'j str, inputs: &'j [Input]) -> Option<(&'j Input, &'j str)> {
         let of = |input: &'j Input| Some((input, written.strip_prefix(&input.name)?.strip_prefix(':')?));
@@ -136,33 +134,28 @@ impl Join {
 
     fn window(&self) -> Result<String> {
         let length = self.length.ok_or_else(|| mistake("a join needs a window_length".into()))?;
-        match (length, self.slide.unwrap_or(length), self.grace.map(|grace| grace.as_millis())) {
+        let written = |span: Duration| format!("{} MILLISECONDS", span.as_millis());
+        match (length, self.slide.unwrap_or(length), self.grace) {
             (Length::Count(length), Length::Count(slide), None) => {
                 Ok(format!(" WINDOWING HOPPING({length}, {slide}, RECORD)"))
             }
-            (Length::Time(length), Length::Time(slide), grace) => {
-                Ok(match (length.as_millis(), slide.as_millis(), grace) {
-                    (length, slide, None) => format!(" WINDOWING HOPPING({length}, {slide}, TIME)"),
-                    (length, slide, Some(grace)) => format!(
-                        " WINDOW HOPPING (SIZE {length} MILLISECONDS, ADVANCE BY {slide} MILLISECONDS, GRACE PERIOD {grace} MILLISECONDS)"
-                    ),
-                })
+            (Length::Time(length), Length::Time(slide), None) => {
+                Ok(format!(" WINDOWING HOPPING({}, {}, TIME)", length.as_millis(), slide.as_millis()))
             }
-            _ => Err(mistake(
-                "a window's length and slide must be both counts or both times, and times for event time".into(),
-            )),
+            (Length::Time(length), Length::Time(slide), Some(grace)) => {
+                let [length, slide, grace] = [length, slide, grace].map(written);
+                Ok(format!(" WINDOW HOPPING (SIZE {length}, ADVANCE BY {slide}, GRACE PERIOD {grace})"))
+            }
+            (Length::Count(_), Length::Count(_), Some(_)) => {
+                Err(mistake("event_time needs a window_length that is a time".into()))
+            }
+            _ => Err(mistake("a window's length and slide must be both counts or both times".into())),
         }
     }
 }
 
-fn path(input: Option<&String>, field: &str) -> String {
-    input
-        .map(String::as_str)
-        .into_iter()
-        .chain(field.split('.'))
-        .map(|name| quoted(name, '"'))
-        .collect::<Vec<_>>()
-        .join(".")
+fn path(input: Option<&str>, field: &str) -> String {
+    input.into_iter().chain(field.split('.')).map(|name| quoted(name, '"')).collect::<Vec<_>>().join(".")
 }
 
 fn quoted(text: &str, quote: char) -> String {

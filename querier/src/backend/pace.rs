@@ -32,9 +32,9 @@ pub(super) async fn keep_step(intake: &Arc<Intake>, feed: &Feed) {
     loop {
         let progressed = intake.context.progressed.notified();
         intake.is_waiting.store(true, SeqCst);
-        // A stream never waits for one that waits, itself included, so no circle of them can stall.
-        let mut awaited = intake.timed_readers().into_iter().filter_map(|reader| reader.query.awaited(reader.source));
-        if !awaited.any(|other| !other.is_waiting.load(SeqCst)) {
+        // A stream never waits for one that is held up too, itself included, so no circle of them can stall.
+        let is_held_up = |other: Arc<Intake>| other.is_waiting.load(SeqCst) && awaited(&other).next().is_some();
+        if awaited(intake).all(is_held_up) {
             break;
         }
         was_caught_up.get_or_insert_with(|| feed.is_caught_up.swap(false, Relaxed));
@@ -42,4 +42,9 @@ pub(super) async fn keep_step(intake: &Arc<Intake>, feed: &Feed) {
     }
     intake.is_waiting.store(false, SeqCst);
     was_caught_up.into_iter().for_each(|was| feed.is_caught_up.store(was, Relaxed));
+}
+
+/// The streams that should be read before any more of this one is.
+fn awaited(intake: &Intake) -> impl Iterator<Item = Arc<Intake>> {
+    intake.timed_readers().into_iter().filter_map(|reader| reader.query.awaited(reader.source))
 }

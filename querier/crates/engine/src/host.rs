@@ -10,8 +10,9 @@ const WORTH_WAITING: usize = 1 << 20;
 
 /// Says how some partitions stand, once all their earlier records have been given.
 pub fn note(querier: &mut Querier, source: usize, changes: &[(u32, Progress)], now: SystemTime) {
-    querier.change_inputs(micros(now), |inputs| {
-        changes.iter().for_each(|&(partition, progress)| inputs.note(source, partition, progress))
+    let now = micros(now);
+    querier.change_inputs(now, |inputs| {
+        changes.iter().for_each(|&(partition, progress)| inputs.note(source, partition, progress, now))
     });
 }
 

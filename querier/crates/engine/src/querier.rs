@@ -377,7 +377,7 @@ impl Querier {
             self.change_inputs(micros(now), Inputs::end_all);
         }
         if self.ending.is_none() {
-            let flushed = self.work(micros(now).min(self.expires), |_, chain, run| chain.flush(run));
+            let flushed = self.work(micros(now).min(self.expires), |inputs, chain, run| inputs.flush(chain, run));
             self.inputs.report(&self.query.0, true, &mut self.notices);
             self.unseen.report(&self.query.0, "had", &mut self.notices);
             match flushed {

@@ -82,10 +82,6 @@ impl StreamSettings {
     pub fn extent(self, extent: Extent) -> Self {
         Self { extent, ..self }
     }
-
-    pub(crate) fn describe_timestamp(&self) -> Option<String> {
-        self.timestamp.as_ref().map(|path| format!("`{path}`"))
-    }
 }
 
 impl TimeFormat {
@@ -95,8 +91,10 @@ impl TimeFormat {
             Self::Any => time::of_record(value, zone),
             Self::Epoch(unit_nanos) => time::from_epoch(value.number()?, *unit_nanos),
             Self::Pattern(pattern) => {
-                let text = if let Value::Text(text) = value { text.to_owned() } else { value.to_string() };
-                let parts = strtime::parse(pattern, text).ok()?;
+                let parts = match value {
+                    Value::Text(text) => strtime::parse(pattern, text).ok()?,
+                    _ => strtime::parse(pattern, value.to_string()).ok()?,
+                };
                 let instant = parts.to_timestamp().or_else(|_| zone.to_timestamp(parts.to_datetime()?)).ok()?;
                 time::checked(instant.as_microsecond().into())
             }

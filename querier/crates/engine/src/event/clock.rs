@@ -19,7 +19,10 @@ const TICK: Micros = 250_000;
 pub(super) struct Clock {
     role: Role,
     partitions: BTreeMap<Option<u32>, Partition>,
-    started: Micros,
+    /// When the query started, or else when a partition last ended.
+    changed: Micros,
+    /// The latest time of the partitions that have ended.
+    latest_of_ended: Micros,
     /// For the partition with no host: when its last record came, and when it was last looked at.
     unhosted: Option<(Micros, Micros)>,
     /// What the operators have been told. It never goes back.
@@ -46,12 +49,23 @@ pub(super) enum Standing {
     Ended,
 }
 
+impl Standing {
+    pub(super) fn active(self) -> Option<Micros> {
+        if let Self::Active(watermark) = self { Some(watermark) } else { None }
+    }
+
+    pub(super) fn idle(self) -> Option<Micros> {
+        if let Self::Idle(watermark) = self { Some(watermark) } else { None }
+    }
+}
+
 impl Clock {
     pub(super) fn new(role: Role, now: Micros) -> Self {
         Self {
             role,
             partitions: BTreeMap::new(),
-            started: now,
+            changed: now,
+            latest_of_ended: Micros::MIN,
             unhosted: None,
             watermark: Micros::MIN,
             has_ended: false,
@@ -74,13 +88,16 @@ impl Clock {
         marks
     }
 
-    pub(super) fn note(&mut self, partition: u32, progress: Progress) {
+    pub(super) fn note(&mut self, partition: u32, progress: Progress, now: Micros) {
         match progress {
             Progress::Busy => self.partitions.entry(Some(partition)).or_insert(BUSY).quiet_for = 0,
             Progress::Quiet(span) => {
                 self.partitions.entry(Some(partition)).or_insert(BUSY).quiet_for = crate::length(span)
             }
-            Progress::Ended => self.partitions.retain(|&other, _| other != Some(partition)),
+            Progress::Ended => {
+                let ended = self.partitions.remove(&Some(partition)).unwrap_or(BUSY);
+                (self.latest_of_ended, self.changed) = (self.latest_of_ended.max(ended.latest), now);
+            }
         }
     }
 
@@ -103,19 +120,21 @@ impl Clock {
     }
 
     pub(super) fn standing(&self, now: Micros) -> Standing {
-        let all = self.partitions.values();
-        let slowest =
-            all.clone().filter(|partition| partition.quiet_for < IDLE_AFTER).map(|partition| partition.latest).min();
-        let is_awaited = self.partitions.is_empty() && now - self.started < IDLE_AFTER;
-        match slowest {
-            _ if self.has_ended => Standing::Ended,
-            Some(latest) => Standing::Active(self.less_grace(latest)),
-            None if is_awaited || self.role == (Role::Timed { grace: None }) => Standing::Active(Micros::MIN),
-            None => {
-                let latest = all.clone().map(|partition| partition.latest).max().filter(|&latest| latest > Micros::MIN);
-                let quiet_for = all.map(|partition| partition.quiet_for).min().unwrap_or(0);
-                Standing::Idle(latest.map_or(Micros::MIN, |latest| self.less_grace(latest.saturating_add(quiet_for))))
-            }
+        if self.has_ended {
+            return Standing::Ended;
+        }
+        let partitions = || self.partitions.values();
+        let active = partitions().filter(|partition| partition.quiet_for < IDLE_AFTER);
+        if let Some(slowest) = active.map(|partition| partition.latest).min() {
+            return Standing::Active(self.less_grace(slowest));
+        }
+        let quiet_for = partitions().map(|partition| partition.quiet_for).min().unwrap_or(now - self.changed);
+        if quiet_for < IDLE_AFTER || self.role == (Role::Timed { grace: None }) {
+            return Standing::Active(Micros::MIN);
+        }
+        match partitions().map(|partition| partition.latest).fold(self.latest_of_ended, Micros::max) {
+            Micros::MIN => Standing::Idle(Micros::MIN),
+            latest => Standing::Idle(self.less_grace(latest.saturating_add(quiet_for))),
         }
     }
 
@@ -134,13 +153,9 @@ impl Clock {
 
     /// The latest time of a source that has a backlog, if reading it in step with others keeps the state small.
     pub(super) fn front(&self) -> Option<Micros> {
-        let steps =
-            matches!(self.role, Role::Timed { grace: Some(_) } | Role::Windowed { aligns: true }) && !self.has_ended;
-        self.partitions
-            .values()
-            .filter(|partition| steps && partition.quiet_for == 0)
-            .map(|partition| partition.latest)
-            .max()
+        let keeps_step = matches!(self.role, Role::Timed { grace: Some(_) } | Role::Windowed { aligns: true });
+        let busy = self.partitions.values().filter(|partition| partition.quiet_for == 0);
+        busy.map(|partition| partition.latest).max().filter(|_| keeps_step && !self.has_ended)
     }
 
     fn less_grace(&self, time: Micros) -> Micros {

@@ -2,9 +2,7 @@
 
 use std::collections::VecDeque;
 
-use querier_record::{Column, Value};
-
-use super::{STAMP_WIDTH, Stamp};
+use super::Stamp;
 use crate::error::Result;
 use crate::operator::{Chain, Run};
 use crate::rows::{CHUNK, Rows};
@@ -27,13 +25,9 @@ impl Gate {
     /// Keeps rows, to go on in the order of their time, or else of their arrival.
     pub(super) fn hold(&mut self, source: usize, rows: &Rows<'_>, by_time: bool) {
         self.arrivals += 1;
-        let mut kept = Rows::new(rows.len, rows.columns.clone());
-        if let Some(record) = kept.columns.iter_mut().nth_back(STAMP_WIDTH - 1) {
-            *record = Column::constant(Value::Null);
-        }
         for row in 0..rows.len {
             let mut bytes = Vec::new();
-            kept.encode(row, &mut bytes);
+            rows.encode(row, &mut bytes);
             self.bytes += bytes.len() + size_of::<Waiting>();
             let place = Stamp::of(rows, row).time.filter(|_| by_time).unwrap_or(self.arrivals);
             self.queues[source].push_back((place, bytes.into()));

@@ -9,8 +9,8 @@ pub(crate) const STAMP_WIDTH: usize = 4;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Stamp {
-    /// Its record's row in the block that is being taken, if it is of that block.
-    pub(crate) record: Option<u32>,
+    /// Its record's number among those of the query. A source's head gives the record's row in its block.
+    pub(crate) record: i64,
     /// The one window that it belongs to, once a join has matched it by window.
     pub(crate) window: Option<i64>,
     pub(crate) time: Option<Micros>,
@@ -24,18 +24,22 @@ impl Stamp {
         let columns = &rows.columns[rows.columns.len() - STAMP_WIDTH..];
         let integer =
             |column: usize| if let Value::Int(integer) = columns[column].get(row) { Some(integer) } else { None };
-        let record = integer(0).map(|record| record as u32);
+        let record = integer(0).unwrap_or_default();
         Self { record, window: integer(1), time: integer(2), mark: integer(3).unwrap_or(Micros::MIN) }
     }
 
     pub(crate) fn values(self) -> [Value<'static>; STAMP_WIDTH] {
-        [self.record.map(i64::from), self.window, self.time, Some(self.mark)]
+        [Some(self.record), self.window, self.time, Some(self.mark)]
             .map(|integer| integer.map_or(Value::Null, Value::Int))
     }
 
-    /// Fills in what a source's head left null.
-    pub(super) fn set_times<'a>(rows: &mut Rows<'a>, times: Column<'a>, marks: Column<'a>) {
-        rows.columns.truncate(rows.columns.len() - 2);
-        rows.columns.extend([times, marks]);
+    /// Completes the stamps that a source's head gave, from the times and marks of the block's records.
+    pub(super) fn complete(rows: &mut Rows<'_>, first_record: i64, times: &[Option<Micros>], marks: &[Micros]) {
+        let in_block: Vec<usize> = (0..rows.len).map(|row| Self::of(rows, row).record as usize).collect();
+        let records = in_block.iter().map(|&record| Value::Int(first_record + record as i64)).collect();
+        let times = in_block.iter().map(|&record| times[record].map_or(Value::Null, Value::Int)).collect();
+        let marks = in_block.iter().map(|&record| Value::Int(marks[record])).collect();
+        rows.columns.truncate(rows.columns.len() - STAMP_WIDTH);
+        rows.columns.extend([records, Column::constant(Value::Null), times, marks]);
     }
 }

@@ -1,5 +1,6 @@
 //! `WINDOW TUMBLING` and `WINDOW HOPPING`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::grid::Span;
@@ -44,11 +45,8 @@ impl Hopping {
                 run.late.push(stamp.record);
             } else {
                 // Most rows fall in the pane of the row before, and need no arithmetic.
-                let follows = |next: Stamp| {
-                    next.window == stamp.window
-                        && (next.window.is_some()
-                            || next.time.is_some_and(|time| pane.contains(&time) && next.mark < pane.end))
-                };
+                let is_in_pane = |next: Stamp| next.mark < pane.end && next.time.is_some_and(|at| pane.contains(&at));
+                let follows = |next: Stamp| next.window == stamp.window && (next.window.is_some() || is_in_pane(next));
                 end += (end..rows.len).take_while(|&next| follows(Stamp::of(rows, next))).count();
             }
             if first <= span.1 {
@@ -69,19 +67,8 @@ impl Hopping {
 
     /// Gives each window before this one that has rows.
     fn close(&mut self, open: i64, next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
-        while let Some(window) =
-            self.panes.keys().next().map(|&(first, _)| first.max(self.next_window)).filter(|&window| window < open)
-        {
-            let spans: Vec<Span> = self.panes.range(..=(window, i64::MAX)).map(|(&span, _)| span).collect();
-            let mut whole: Option<Content> = None;
-            for span in spans {
-                let spent = if span.1 == window { self.panes.remove(&span) } else { None };
-                self.bytes -= spent.as_ref().map_or(0, Content::bytes);
-                match (&mut whole, spent) {
-                    (Some(whole), spent) => whole.merge(spent.as_ref().unwrap_or_else(|| &self.panes[&span])),
-                    (None, spent) => whole = spent.or_else(|| self.panes.get(&span).cloned()),
-                }
-            }
+        while let Some(window) = self.first_window().filter(|&window| window < open) {
+            let whole = self.gather(window);
             let bounds = (self.grid.start(window), self.grid.end(window));
             whole.iter().try_for_each(|whole| whole.emit(bounds, next, run))?;
             run.in_window(bounds, |run| next.flush(run))?;
@@ -92,6 +79,27 @@ impl Hopping {
             self.next_window = window + 1;
         }
         Ok(())
+    }
+
+    /// The first window that has rows, and has not been given.
+    fn first_window(&self) -> Option<i64> {
+        self.panes.keys().next().map(|&(first, _)| first.max(self.next_window))
+    }
+
+    /// Merges the panes of the first window, and drops those that no later one holds.
+    fn gather(&mut self, window: i64) -> Option<Content> {
+        let spans: Vec<Span> = self.panes.range(..=(window, i64::MAX)).map(|(&span, _)| span).collect();
+        let mut whole: Option<Content> = None;
+        for span in spans {
+            let spent = if span.1 == window { self.panes.remove(&span) } else { None };
+            self.bytes -= spent.as_ref().map_or(0, Content::bytes);
+            let pane = spent.map_or_else(|| Cow::Borrowed(&self.panes[&span]), Cow::Owned);
+            match &mut whole {
+                Some(whole) => whole.merge(&pane),
+                None => whole = Some(pane.into_owned()),
+            }
+        }
+        whole
     }
 }
 

@@ -175,8 +175,8 @@ pub(crate) struct Run<'r> {
     pub(crate) output: &'r mut Output,
     /// The bounds of the event-time window whose rows are being handed on.
     pub(crate) window: Option<(Micros, Micros)>,
-    /// The record of each row that was found to be late, where it is one of the block at hand.
-    pub(crate) late: Vec<Option<u32>>,
+    /// The number of the record of each row that was found to be late.
+    pub(crate) late: Vec<i64>,
 }
 
 impl<'r> Run<'r> {

@@ -1,7 +1,9 @@
 //! `WINDOW SESSION`: for each key, runs of events with no gap longer than a bound.
 
 use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +21,9 @@ const MOST_LOOSE_ROWS: usize = 64;
 /// What a session costs beside its rows: itself, its key's entry and its place in the queue.
 const OVERHEAD: usize = 3 * size_of::<Session>();
 
+/// A group's encoded keys.
+type Key = Arc<[u8]>;
+
 #[derive(Clone)]
 pub(crate) struct Sessions {
     gap: Micros,
@@ -27,11 +32,11 @@ pub(crate) struct Sessions {
     empty: Content,
     is_eager: bool,
     /// The sessions of each key, in order of time.
-    by_key: HashMap<Arc<[u8]>, VecDeque<Session>>,
+    by_key: HashMap<Key, VecDeque<Session>>,
     /// Each session once, by what was its last event when it was queued. One that has grown since is queued again.
-    queue: BinaryHeap<Reverse<(Micros, u64, Arc<[u8]>)>>,
+    queue: BinaryHeap<Reverse<(Micros, u64, Key)>>,
     /// Closed sessions are kept for one more gap, so that a record that would have joined one is known to be late.
-    closed: VecDeque<(Micros, Arc<[u8]>)>,
+    closed: VecDeque<(Micros, Key)>,
     count: u64,
     bytes: usize,
 }
@@ -58,8 +63,8 @@ impl Session {
         next: &mut Chain<'_>,
         run: &mut Run<'_>,
     ) -> Result<&mut Content> {
-        let (content, loose) =
-            (self.aggregated.get_or_insert_with(|| Box::new(empty.clone())), std::mem::take(&mut self.loose));
+        let loose = std::mem::take(&mut self.loose);
+        let content = self.aggregated.get_or_insert_with(|| Box::new(empty.clone()));
         content.push(&Rows::decode(loose.iter(), width), (self.first, self.last), next, run)?;
         Ok(content)
     }
@@ -72,6 +77,19 @@ impl Sessions {
         Self { gap: crate::length(gap), keys, width, empty, is_eager, by_key, queue, closed, count: 0, bytes: 0 }
     }
 
+    /// Which of a key's sessions a row would join, unless it is late. An empty range is where its own would be.
+    fn touched(&self, key: &[u8], time: Micros, mark: Micros) -> Option<Range<usize>> {
+        let is_over = |last: Micros| last + self.gap < mark;
+        let Some(sessions) = self.by_key.get(key) else { return (!is_over(time)).then_some(0..0) };
+        let start = sessions.partition_point(|session| session.last + self.gap < time);
+        let end = sessions.partition_point(|session| session.first - self.gap <= time);
+        let mut near = sessions.range(start..end);
+        // No session may begin that long ago: it might reach one that has been forgotten.
+        let is_too_old = is_over(time) && !near.clone().any(|session| session.first <= time);
+        let is_late = is_too_old || near.any(|session| session.is_closed || is_over(session.last));
+        (!is_late).then_some(start..end)
+    }
+
     /// Adds a row to its session, which it may make, or make of two. Says whether it was in time.
     fn add(
         &mut self,
@@ -81,43 +99,40 @@ impl Sessions {
         next: &mut Chain<'_>,
         run: &mut Run<'_>,
     ) -> Result<bool> {
-        let (Stamp { time: Some(time), mark, .. }, gap) = (Stamp::of(rows, row), self.gap) else { return Ok(false) };
-        let known = self.by_key.get(key);
-        let start = known.map_or(0, |sessions| sessions.partition_point(|session| session.last + gap < time));
-        let near = known
-            .into_iter()
-            .flat_map(|sessions| sessions.range(start..))
-            .take_while(|session| session.first - gap <= time);
-        let (touched, last) =
-            near.clone().fold((0, time), |(count, last), session| (count + 1, session.last.max(last)));
-        if last + gap < mark || near.into_iter().any(|session| session.is_closed || session.last + gap < mark) {
-            return Ok(false);
-        }
-        if touched == 0 {
-            let key = self.by_key.get_key_value(key).map_or_else(|| key.into(), |(key, _)| Arc::clone(key));
-            self.count += 1;
-            self.bytes += OVERHEAD;
-            self.queue.push(Reverse((time, self.count, Arc::clone(&key))));
-            let session = Session { id: self.count, first: time, last: time, ..Session::default() };
-            self.by_key.entry(key).or_insert_with(|| VecDeque::with_capacity(1)).insert(start, session);
+        let Stamp { time: Some(time), mark, .. } = Stamp::of(rows, row) else { return Ok(false) };
+        let Some(touched) = self.touched(key, time, mark) else { return Ok(false) };
+        if touched.is_empty() {
+            self.open(key, time, touched.start);
         }
         let Some(sessions) = self.by_key.get_mut(key) else { return Ok(false) };
-        let later = if touched > 1 { sessions.remove(start + 1) } else { None };
-        let session = &mut sessions[start];
+        let later = if touched.len() > 1 { sessions.remove(touched.start + 1) } else { None };
+        let session = &mut sessions[touched.start];
         self.bytes -= session.bytes() + later.as_ref().map_or(0, Session::bytes);
         if let Some(later) = later {
+            self.bytes -= key.len();
             if let Some(content) = &later.aggregated {
                 session.aggregate(&self.empty, self.width, next, run)?.merge(content);
             }
             later.loose.iter().for_each(|row| session.loose.push(row));
+            session.last = later.last;
         }
-        (session.first, session.last) = (session.first.min(time), last);
+        (session.first, session.last) = (session.first.min(time), session.last.max(time));
         session.loose.push_with(|bytes| rows.encode(row, bytes));
         if session.loose.len() >= MOST_LOOSE_ROWS {
             session.aggregate(&self.empty, self.width, next, run)?;
         }
         self.bytes += session.bytes();
         Ok(true)
+    }
+
+    /// Starts a session with no rows, at this place among those of its key.
+    fn open(&mut self, key: &[u8], time: Micros, place: usize) {
+        let key = self.by_key.get_key_value(key).map_or_else(|| key.into(), |(key, _)| Arc::clone(key));
+        self.count += 1;
+        self.bytes += OVERHEAD + key.len();
+        self.queue.push(Reverse((time, self.count, Arc::clone(&key))));
+        let session = Session { id: self.count, first: time, last: time, ..Session::default() };
+        self.by_key.entry(key).or_insert_with(|| VecDeque::with_capacity(1)).insert(place, session);
     }
 
     /// Hands on the sessions that hold these keys and times, each once.
@@ -136,41 +151,56 @@ impl Sessions {
 
     /// Gives the sessions that nothing after the watermark can join, in the order of their ends.
     fn close(&mut self, watermark: Micros, next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
-        let mut unflushed = None;
+        // Sessions of several keys with the same bounds are one window.
+        for window in self.take_due(watermark).chunk_by(|a, b| a.0 == b.0) {
+            let bounds = window[0].0;
+            for (_, key) in window {
+                let Some(session) = find(&mut self.by_key, key, bounds.1) else { continue };
+                self.bytes -= session.bytes() - OVERHEAD;
+                if !self.is_eager {
+                    session.aggregate(&self.empty, self.width, next, run)?.emit(bounds, next, run)?;
+                }
+                (session.aggregated, session.loose, session.is_closed) = (None, Runs::default(), true);
+                self.closed.push_back((bounds.1, Arc::clone(key)));
+            }
+            if !self.is_eager {
+                run.in_window(bounds, |run| next.flush(run))?;
+            }
+        }
+        self.forget(watermark);
+        Ok(())
+    }
+
+    /// Takes the sessions that are over off the queue, and gives the bounds and the key of each.
+    fn take_due(&mut self, watermark: Micros) -> Vec<((Micros, Micros), Key)> {
+        let mut due = Vec::new();
         while self.queue.peek().is_some_and(|Reverse((last, ..))| last + self.gap < watermark) {
             let Some(Reverse((last, id, key))) = self.queue.pop() else { break };
-            let Some(session) = find(&mut self.by_key, &key, last).filter(|session| session.id == id) else { continue };
-            if session.last > last {
-                self.queue.push(Reverse((session.last, id, key)));
-                continue;
+            match find(&mut self.by_key, &key, last).filter(|session| session.id == id) {
+                Some(grown) if grown.last > last => self.queue.push(Reverse((grown.last, id, key))),
+                Some(session) => due.push(((session.first, last), key)),
+                None => {}
             }
-            let (bounds, before) = ((session.first, session.last), session.bytes());
-            if !self.is_eager {
-                // Sessions of several keys with the same bounds are one window.
-                if let Some(earlier) = unflushed.replace(bounds).filter(|&earlier| earlier != bounds) {
-                    run.in_window(earlier, |run| next.flush(run))?;
-                }
-                session.aggregate(&self.empty, self.width, next, run)?.emit(bounds, next, run)?;
-            }
-            (session.aggregated, session.loose, session.is_closed) = (None, Runs::default(), true);
-            self.bytes -= before - OVERHEAD;
-            self.closed.push_back((last, key));
         }
+        due.sort_by_key(|&((first, last), _)| (last, first));
+        due
+    }
+
+    /// Drops the closed sessions that no record in time can reach.
+    fn forget(&mut self, watermark: Micros) {
         while let Some((_, key)) = self.closed.pop_front_if(|(last, _)| *last + 2 * self.gap < watermark) {
-            self.bytes -= OVERHEAD;
-            if self.by_key.get_mut(&key).is_some_and(|sessions| sessions.pop_front().is_some() && sessions.is_empty()) {
-                self.by_key.remove(&key);
+            self.bytes -= OVERHEAD + key.len();
+            if let Entry::Occupied(mut sessions) = self.by_key.entry(key) {
+                sessions.get_mut().pop_front();
+                if sessions.get().is_empty() {
+                    sessions.remove();
+                }
             }
         }
-        unflushed.map_or(Ok(()), |bounds| run.in_window(bounds, |run| next.flush(run)))
     }
 }
 
-fn find<'s>(
-    by_key: &'s mut HashMap<Arc<[u8]>, VecDeque<Session>>,
-    key: &[u8],
-    time: Micros,
-) -> Option<&'s mut Session> {
+fn find<'s>(by_key: &'s mut HashMap<Key, VecDeque<Session>>, key: &[u8], time: Micros) -> Option<&'s mut Session> {
     let sessions = by_key.get_mut(key)?;
     let place = sessions.partition_point(|session| session.last < time);
     sessions.get_mut(place)

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use querier_record::{Arena, OwnedValue, Path, Spelling, Value};
 use querier_sql::{Comparison, Error, Grouping, Literal, Op, Span};
 
-use super::join::{Joined, Need};
+use super::joined::{Joined, Need};
 use super::level::{Outputs, Planner, Result};
 use crate::expr::set::Set;
 use crate::expr::{Expr, Frame, Kind, Scope, Selection, compare};

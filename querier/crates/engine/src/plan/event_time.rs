@@ -51,6 +51,10 @@ impl Planner<'_> {
         mut columns: Vec<Expr>,
         groups: Option<Groups>,
     ) -> Result<()> {
+        if select.distinct && select.emit == Emit::Changes {
+            let error = Error::new("DISTINCT in a WINDOW cannot have EMIT CHANGES", select.source.span);
+            return Err(error.help("write GROUP BY ALL in place of DISTINCT"));
+        }
         let gone = || {
             Error::new("the records' time is gone by here", select.source.span)
                 .help("put the WINDOW in the subquery, or DISTINCT and LIMIT outside it")
@@ -82,11 +86,9 @@ impl Planner<'_> {
         for number in sources {
             let source = &self.sources[number];
             let is_file = self.settings.of_stream(&source.stream).extent >= Extent::File;
+            let grace = if is_file { stated } else { stated.or(Some(DEFAULT_GRACE)) };
             if source.role == Role::Plain {
-                self.give_time(
-                    number,
-                    Role::Timed { grace: stated.or((!is_file).then_some(DEFAULT_GRACE)).map(crate::length) },
-                );
+                self.give_time(number, Role::Timed { grace: grace.map(crate::length) });
             }
         }
     }
@@ -94,9 +96,8 @@ impl Planner<'_> {
     pub(super) fn give_time(&mut self, number: usize, role: Role) {
         let source = &mut self.sources[number];
         let path = self.settings.of_stream(&source.stream).timestamp.clone();
-        source.paths.extend(
-            path.filter(|path| source.paths.iter().all(|(known, _)| known != path)).map(|path| (path, Span::default())),
-        );
+        let unread = path.filter(|path| source.paths.iter().all(|(known, _)| known != path));
+        source.paths.extend(unread.map(|path| (path, Span::default())));
         (source.role, source.time) = (role, Some(time_of(&source.stream, self.settings, source.span)));
     }
 }

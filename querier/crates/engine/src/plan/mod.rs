@@ -5,6 +5,7 @@ mod event_time;
 mod explain;
 mod grouping;
 mod join;
+mod joined;
 mod level;
 
 use std::sync::Arc;

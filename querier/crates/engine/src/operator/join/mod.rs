@@ -3,14 +3,17 @@
 //! Every source of a level gives rows of one layout: the source's number, the fields of all the sources, and the
 //! stamp. A row has values only for its own source, and a join fills in its partner's.
 
+mod meeting;
 mod reach;
 mod side;
 
+use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
-use querier_record::{Arena, Column, Value, codec, time};
+use querier_record::{Column, Value, codec};
 
+use meeting::{Meeting, Probe};
 pub(crate) use reach::Reach;
 use reach::{LEFT, RIGHT};
 use side::{Kept, Side};
@@ -19,8 +22,7 @@ use super::{Chain, Operator, Run};
 use crate::Micros;
 use crate::error::Result;
 use crate::event::{STAMP_WIDTH, Stamp};
-use crate::expr::set::equality_hash;
-use crate::expr::{Expr, Frame, Selection};
+use crate::expr::Expr;
 use crate::rows::{CHUNK, Rows};
 
 /// What a join is. Each pair is for the left side and the right.
@@ -46,60 +48,34 @@ pub(crate) struct Join {
     arrivals: u64,
 }
 
-/// A row that has come, at one of its places.
-struct Probe {
-    row: u32,
-    place: i64,
-    stamp: Stamp,
-    /// `None` if a key is null, which matches nothing.
-    key: Option<u64>,
-    is_matched: bool,
-}
-
-/// A row to give: a probe by its number with the kept row that it may match, or else unmatched.
-type Pair<'k> = (usize, Option<(&'k Kept, usize)>);
-
 impl Join {
     pub(crate) fn new(plan: JoinPlan) -> Self {
         Self { plan: Arc::new(plan), sides: Default::default(), watermarks: [Micros::MIN; 2], arrivals: 0 }
     }
 
     fn take(&mut self, side: usize, rows: &Rows<'_>, next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
-        let (plan, other) = (&*self.plan, 1 - side);
-        let mut probes = plan.probes(side, rows, run)?;
-        let closed = plan.reach.closed_before(side, self.watermarks[other]);
-        let mut matched = Vec::new();
-        let mut pairs: Vec<Pair<'_>> = Vec::new();
-        for number in 0..probes.len() {
-            let Probe { key, place, .. } = probes[number];
-            let found = key.and_then(|key| self.sides[other].find(key, plan.reach.partners(side, place)));
-            let candidates =
-                found.into_iter().flat_map(|(kept, range)| range.map(move |index| Some((&kept[index], index))));
-            // A row that nothing more can match is given now, in its turn, if nothing has matched it.
-            let unmatched = (plan.is_outer[side] && (key.is_none() || place < closed)).then_some(None);
-            for partner in candidates.chain(unmatched) {
-                pairs.push((number, partner));
-                if pairs.len() == CHUNK {
-                    plan.give(side, rows, &mut probes, &std::mem::take(&mut pairs), &mut matched, next, run)?;
-                }
-            }
-        }
-        plan.give(side, rows, &mut probes, &pairs, &mut matched, next, run)?;
-        matched.into_iter().for_each(|(key, index)| self.sides[other].settle(key, index));
+        let other = 1 - side;
+        let mut meeting = Meeting::new(&self.plan, side, rows, run)?;
+        meeting.meet(&self.sides[other], self.watermarks[other], next, run)?;
+        let probes = meeting.conclude(&mut self.sides[other], run);
+        self.keep(side, rows, probes, run)
+    }
 
-        let reachable = plan.reach.unreachable_before(side, self.watermarks[other]);
+    /// Keeps the rows that the other side may still reach.
+    fn keep(&mut self, side: usize, rows: &Rows<'_>, probes: Vec<Probe>, run: &Run<'_>) -> Result<()> {
+        let (plan, watermark) = (&*self.plan, self.watermarks[1 - side]);
+        let closed = plan.reach.closed_before(side, watermark);
+        let reachable = plan.reach.unreachable_before(side, watermark);
         let mut bytes = Vec::new();
-        for Probe { row, place, stamp, key, is_matched } in probes.into_iter().filter(|probe| probe.place >= reachable)
-        {
-            let Some(key) = key else { continue };
+        for Probe { row, place, stamp, key, is_matched, is_late } in probes {
+            let Some(key) = key.filter(|_| place >= reachable) else { continue };
             bytes.clear();
-            rows.columns[plan.columns[side].clone()]
-                .iter()
-                .for_each(|column| codec::encode(&mut bytes, column.get(row as usize)));
+            for column in &rows.columns[plan.columns[side].clone()] {
+                codec::encode(&mut bytes, column.get(row as usize));
+            }
             self.arrivals += 1;
-            let (is_settled, stamp) =
-                (is_matched || !plan.is_outer[side] || place < closed, Stamp { record: None, ..stamp });
-            let kept = Kept { place, stamp, arrival: self.arrivals, is_settled, row: bytes[..].into() };
+            let is_settled = is_matched || !plan.is_outer[side] || place < closed;
+            let kept = Kept { place, stamp, arrival: self.arrivals, is_settled, is_late, row: bytes[..].into() };
             self.sides[side].insert(key, kept, !matches!(plan.reach, Reach::Whole));
             if self.sides[side].bytes() > run.settings.budget.limit() {
                 return Err(run.settings.budget.exceeded());
@@ -120,82 +96,6 @@ impl Join {
 }
 
 impl JoinPlan {
-    fn probes(&self, side: usize, rows: &Rows<'_>, run: &mut Run<'_>) -> Result<Vec<Probe>> {
-        let (arena, frame) = (Arena::new(), Frame::of_columns(rows.columns.iter().map(Column::view).collect()));
-        let evaluate = |scope: &_, _: &mut _| {
-            self.keys[side].iter().map(|key| key.eval(&frame, Selection::All(rows.len), scope)).collect()
-        };
-        let keys: Vec<Column<'_>> = run.scoped(&arena, evaluate)?;
-        let hash = |value| match value {
-            Value::Null | Value::Missing => None,
-            // Text that spells a time equals that timestamp.
-            Value::Text(text) => Some(equality_hash(time::parse(text, &run.settings.zone).map_or(value, Value::Time))),
-            _ => Some(equality_hash(value)),
-        };
-        let (mut probes, mut late) = (Vec::with_capacity(rows.len), Vec::new());
-        for row in 0..rows.len {
-            let stamp = Stamp::of(rows, row);
-            let (places, is_late) = self.reach.places(side, stamp);
-            late.extend(is_late.then_some(stamp.record));
-            if (probes.len() + places.size_hint().0).saturating_mul(size_of::<Probe>()) > run.settings.budget.scratch()
-            {
-                return Err(run.settings.budget.exceeded());
-            }
-            let key = keys.iter().try_fold(0_u64, |key, column| Some(key.rotate_left(23) ^ hash(column.get(row))?));
-            probes.extend(places.map(|place| Probe { row: row as u32, place, stamp, key, is_matched: false }));
-        }
-        run.late.extend(late);
-        Ok(probes)
-    }
-
-    /// Gives the pairs that meet the condition, and notes the kept rows that they match.
-    #[expect(clippy::too_many_arguments)]
-    fn give(
-        &self,
-        side: usize,
-        rows: &Rows<'_>,
-        probes: &mut [Probe],
-        pairs: &[Pair<'_>],
-        matched: &mut Vec<(u64, usize)>,
-        next: &mut Chain<'_>,
-        run: &mut Run<'_>,
-    ) -> Result<()> {
-        let (other, arena) = (1 - side, Arena::new());
-        let taken: Vec<u32> = pairs.iter().map(|&(probe, _)| probes[probe].row).collect();
-        let own = rows.columns[self.columns[side].clone()].iter().map(|column| column.take(&taken)).collect();
-        let partners = pairs.iter().map(|(_, partner)| partner.map_or(&[][..], |(kept, _)| &kept.row));
-        let stamps = pairs.iter().map(|&(probe, partner)| {
-            self.stamp(side, probes[probe].place, probes[probe].stamp, partner.map(|(kept, _)| kept.stamp))
-        });
-        let joined =
-            self.assemble([(side, own), (other, Rows::decode(partners, self.columns[other].len()).columns)], stamps);
-
-        let frame = Frame::of_columns(joined.columns.iter().map(Column::view).collect());
-        let candidates = Selection::All(pairs.len()).keep(|pair| pairs[pair].1.is_some());
-        let passed =
-            run.scoped(&arena, |scope, _| self.condition.select(&frame, Selection::Some(&candidates), scope))?;
-        let mut passed = passed.into_iter().peekable();
-        let given = Selection::All(pairs.len()).keep(|pair| {
-            let (probe, partner) = (&mut probes[pairs[pair].0], pairs[pair].1);
-            let Some((kept, index)) = partner else { return !probe.is_matched };
-            if passed.next_if_eq(&(pair as u32)).is_none() {
-                return false;
-            }
-            // An outer row may already have been given as unmatched, if its partner's partition had passed it.
-            let is_too_late = |side: usize, place, partner: Stamp| {
-                self.is_outer[side] && place < self.reach.closed_before(side, partner.mark)
-            };
-            if is_too_late(other, kept.place, probe.stamp) || is_too_late(side, probe.place, kept.stamp) {
-                run.late.push(probe.stamp.record.filter(|_| probe.stamp.mark > kept.stamp.mark));
-                return false;
-            }
-            probe.is_matched = true;
-            matched.extend(probe.key.filter(|_| !kept.is_settled).map(|key| (key, index)));
-            true
-        });
-        if given.len() == joined.len { next.push(&joined, run) } else { next.push(&joined.take(&given), run) }
-    }
-
     /// Through a lookup, a row keeps the stamp that it had.
     #[inline]
     fn stamp(&self, side: usize, place: i64, own: Stamp, partner: Option<Stamp>) -> Stamp {
@@ -227,20 +127,17 @@ impl Operator for Join {
     fn push(&mut self, rows: &Rows<'_>, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         let right = Value::Int(self.plan.source as i64);
         let order = |row: usize| rows.columns[0].get(row).order(right);
+        let is_of_one_source = rows.columns[0].as_constant().is_some();
         let mut start = 0;
         while start < rows.len {
-            let is_uniform = rows.columns[0].as_constant().is_some();
-            let end = if is_uniform {
-                rows.len
-            } else {
-                (start..rows.len).find(|&row| order(row) != order(start)).unwrap_or(rows.len)
-            };
+            let mut rest = if is_of_one_source { 0..0 } else { start..rows.len };
+            let end = rest.find(|&row| order(row) != order(start)).unwrap_or(rows.len);
             let sliced = (end - start < rows.len).then(|| rows.slice(start..end));
-            let run_of_one_source = sliced.as_ref().unwrap_or(rows);
+            let stretch = sliced.as_ref().unwrap_or(rows);
             match order(start) {
-                std::cmp::Ordering::Less => self.take(LEFT, run_of_one_source, &mut next, run),
-                std::cmp::Ordering::Equal => self.take(RIGHT, run_of_one_source, &mut next, run),
-                std::cmp::Ordering::Greater => next.push(run_of_one_source, run),
+                Ordering::Less => self.take(LEFT, stretch, &mut next, run),
+                Ordering::Equal => self.take(RIGHT, stretch, &mut next, run),
+                Ordering::Greater => next.push(stretch, run),
             }?;
             start = end;
         }

@@ -77,6 +77,6 @@ impl Reach {
     pub(super) fn stamp(&self, place: i64, own: Stamp, partner: Option<Stamp>) -> Stamp {
         let partner = partner.unwrap_or(own);
         let window = if let Self::Window(_) = self { Some(place) } else { own.window.or(partner.window) };
-        Stamp { record: None, window, time: own.time.max(partner.time), mark: Micros::MIN }
+        Stamp { window, time: own.time.max(partner.time), mark: Micros::MIN, ..own }
     }
 }

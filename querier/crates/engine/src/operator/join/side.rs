@@ -21,6 +21,8 @@ pub(super) struct Kept {
     pub(super) arrival: u64,
     /// Whether it has been matched, or given as unmatched.
     pub(super) is_settled: bool,
+    /// Whether it has been reported as late.
+    pub(super) is_late: bool,
     /// Its side's columns, encoded.
     pub(super) row: Box<[u8]>,
 }
@@ -54,30 +56,28 @@ impl Side {
         rows.insert(index, kept);
     }
 
-    /// The rows with this key, and which of them are at these places.
+    /// The rows with this key at these places, each with its index among those of the key.
     #[inline]
-    pub(super) fn find(&self, key: u64, places: RangeInclusive<i64>) -> Option<(&VecDeque<Kept>, Range<usize>)> {
-        let rows = self.by_key.get(&key)?;
-        Some((
-            rows,
-            rows.partition_point(|row| row.place < *places.start())
-                ..rows.partition_point(|row| row.place <= *places.end()),
-        ))
+    pub(super) fn find(&self, key: u64, places: RangeInclusive<i64>) -> impl Iterator<Item = (usize, &Kept)> {
+        self.by_key.get(&key).into_iter().flat_map(move |rows| {
+            let range = at(rows, &places);
+            range.clone().zip(rows.range(range))
+        })
     }
 
-    pub(super) fn settle(&mut self, key: u64, index: usize) {
-        if let Some(rows) = self.by_key.get_mut(&key) {
-            rows[index].is_settled = true;
-        }
+    pub(super) fn get_mut(&mut self, key: u64, index: usize) -> Option<&mut Kept> {
+        self.by_key.get_mut(&key)?.get_mut(index)
     }
 
     /// Settles the unmatched rows before a place, and gives them in the order of their place and their arrival.
     pub(super) fn settle_before(&mut self, place: i64) -> Vec<Kept> {
         let mut unmatched = Vec::new();
         while let Some((place, key)) = pop_before(&mut self.to_settle, place) {
-            let Some((_, range)) = self.find(key, place..=place) else { continue };
-            for row in self.by_key.get_mut(&key).into_iter().flat_map(|rows| rows.range_mut(range.clone())) {
-                unmatched.extend((!std::mem::replace(&mut row.is_settled, true)).then(|| row.clone()));
+            let Some(rows) = self.by_key.get_mut(&key) else { continue };
+            let range = at(rows, &(place..=place));
+            for row in rows.range_mut(range).filter(|row| !row.is_settled) {
+                row.is_settled = true;
+                unmatched.push(row.clone());
             }
         }
         unmatched.sort_by_key(|row| (row.place, row.arrival));
@@ -111,6 +111,12 @@ impl Side {
     pub(super) fn bytes(&self) -> usize {
         self.bytes
     }
+}
+
+/// Which of a key's rows are at these places.
+#[inline]
+fn at(rows: &VecDeque<Kept>, places: &RangeInclusive<i64>) -> Range<usize> {
+    rows.partition_point(|row| row.place < *places.start())..rows.partition_point(|row| row.place <= *places.end())
 }
 
 fn pop_before(queue: &mut Queue, place: i64) -> Option<(i64, u64)> {
