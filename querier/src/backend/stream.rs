@@ -123,6 +123,8 @@ impl Stream {
         start: impl FnOnce(&Feed) -> io::Result<Opened> + Send + 'static,
     ) -> Result<Tally> {
         let (stream, feed, runtime) = (self.clone(), Arc::clone(&open.feed), tokio::runtime::Handle::current());
+        // The thread stops if this future is dropped.
+        let (caller, _is_waiting) = oneshot::channel::<()>();
         let read = on_a_thread(&open.feed.name, move || {
             let (mut input, intake) = (start(&feed)?, &stream.intake);
             loop {
@@ -138,7 +140,7 @@ impl Stream {
                         .next_chunk()?
                         .map(|chunk| runtime.block_on(after(in_step, intake.add_load(&feed, chunk)))),
                 };
-                if !matches!(added, Some(Ok(()))) {
+                if caller.is_closed() || !matches!(added, Some(Ok(()))) {
                     return Ok(added.transpose());
                 }
             }

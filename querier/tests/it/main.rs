@@ -4,6 +4,8 @@
 mod broker;
 #[cfg(feature = "cli")]
 mod cases;
+#[cfg(feature = "cli")]
+mod formats;
 mod index;
 mod library;
 #[cfg(feature = "cli")]

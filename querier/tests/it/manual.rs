@@ -1,4 +1,4 @@
-//! Runs the `console` blocks of the README and of the page on the command line.
+//! Runs the `console` blocks of the README and of the pages on the command line.
 
 use std::path::Path;
 use std::process::Command;
@@ -32,4 +32,9 @@ fn the_readme() {
 #[test]
 fn the_page_on_the_command_line() {
     check("docs/command-line.md");
+}
+
+#[test]
+fn the_page_on_input() {
+    check("docs/input.md");
 }

@@ -10,11 +10,14 @@ pub(super) const LINES: usize = 100;
 /// The format that the options give, else the name, else the first lines. It is never just [`InputFormat::Json`].
 pub(super) fn format(name: &str, sample: &str, options: &ReadOptions) -> io::Result<InputFormat> {
     let json = json_layout(sample);
-    if json.is_none() && options.format != Some(InputFormat::JsonLines) && lines(sample).take(1).any(is_binary) {
+    if json.is_none() && options.format != Some(InputFormat::JsonLines) && is_binary(sample) {
         return Err(unreadable("it holds zero bytes, so it is no text, or it needs --encoding, such as utf-16le"));
     }
     Ok(match declared(name, options) {
         Some(InputFormat::Json) => json.unwrap_or(InputFormat::JsonLines),
+        Some(format) if format.is_table() && options.format.is_none() && starts_with_object(sample) => {
+            return Err(unreadable("it starts with JSON, where a table was due; say which it is with --input-format"));
+        }
         Some(format) => format,
         None => json.unwrap_or_else(|| other_than_json(sample)),
     })
@@ -42,28 +45,28 @@ pub(super) fn json_layout(sample: &str) -> Option<InputFormat> {
         all += 1;
         match object_start(line).filter(|_| line.ends_with('}')) {
             Some(0) => plain += 1,
-            Some(_) => prefixed += 1,
-            None => {}
+            Some(at) if line[..at].ends_with([' ', '\t', '|', ':', ']']) => prefixed += 1,
+            _ => {}
         }
     }
     if values::is_laid_out_freely(sample) {
         Some(InputFormat::JsonValues)
-    } else if prefixed > plain && prefixed * 4 >= all {
+    } else if prefixed > plain && prefixed * 4 >= all && !table::starts_with_header(sample) {
         Some(InputFormat::JsonPrefixed)
     } else {
-        (plain > 0 || lines(sample).next().and_then(object_start) == Some(0)).then_some(InputFormat::JsonLines)
+        (plain > 0 || starts_with_object(sample)).then_some(InputFormat::JsonLines)
     }
 }
 
-/// Where a JSON object starts in a line: at its start, or after a space.
+/// Where a JSON object starts in a line: the first one, unless that is a value in JSON whose start is lost.
 pub(super) fn object_start(line: &str) -> Option<usize> {
     let opens = |&at: &usize| line[at + 1..].trim_start().starts_with('"') || line[at..].trim_end() == "{}";
-    memchr::memchr_iter(b'{', line.as_bytes()).find(opens).filter(|&at| at == 0 || line[..at].ends_with(' '))
+    memchr::memchr_iter(b'{', line.as_bytes()).find(opens).filter(|&at| !line[..at].trim_end().ends_with("\":"))
 }
 
 fn other_than_json(sample: &str) -> InputFormat {
     let all = lines(sample).count();
-    if all == 0 {
+    if all == 0 || is_array_of_others(sample.trim()) {
         InputFormat::JsonLines
     } else if lines(sample).filter(|line| logfmt::is_only_pairs(line)).count() * 2 > all {
         InputFormat::Logfmt
@@ -78,6 +81,17 @@ fn lines(sample: &str) -> impl Iterator<Item = &str> {
     sample.lines().map(str::trim).filter(|line| !line.is_empty()).take(LINES)
 }
 
-fn is_binary(line: &str) -> bool {
-    line.contains('\0')
+/// Whether it is JSON that holds no records, and not a table or a log.
+fn is_array_of_others(sample: &str) -> bool {
+    let elements = sample.strip_prefix('[').unwrap_or_default().trim_start();
+    let first = elements.split(',').next().unwrap_or_default().trim_end();
+    elements.starts_with(['[', '"']) || table::is_literal(first)
+}
+
+fn starts_with_object(sample: &str) -> bool {
+    lines(sample).next().and_then(object_start) == Some(0)
+}
+
+fn is_binary(sample: &str) -> bool {
+    lines(sample).next().is_some_and(|line| line.contains('\0'))
 }

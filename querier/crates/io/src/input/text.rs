@@ -4,6 +4,7 @@ use std::io::{self, Cursor, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 use querier_record::Block;
 
 use super::unreadable;
@@ -45,8 +46,10 @@ impl Text {
         let mut text = Self { start: Block::default(), rest: Some(bytes), is_stored, is_as_stored: true };
         text.read_start(0)?;
         match text.start.bytes() {
-            [0x1F, 0x8B, ..] => text.wrap(0, |bytes| Ok(flate2::read::MultiGzDecoder::new(bytes)))?,
-            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => text.wrap(0, zstd::Decoder::new)?,
+            [0x1F, 0x8B, ..] => text.wrap(0, |bytes| Ok(Unpacked("gzip", MultiGzDecoder::new(bytes))))?,
+            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
+                text.wrap(0, |bytes| Ok(Unpacked("zstd", zstd::Decoder::new(bytes)?)))?
+            }
             _ => {}
         }
         if let Some((_, kind)) = OTHER_KINDS.iter().find(|(magic, _)| text.start.bytes().starts_with(magic)) {
@@ -132,6 +135,15 @@ impl Text {
         // A progress bar in a log has many returns too, but its lines end with feeds, as the last one shows.
         let last = memchr::memrchr2(b'\r', b'\n', start).map(|at| start[at]);
         last == Some(b'\r') && returns.filter(is_alone).count() > feeds
+    }
+}
+
+/// A decompressor whose errors name it.
+struct Unpacked<R>(&'static str, R);
+
+impl<R: Read> Read for Unpacked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.read(buffer).map_err(|error| io::Error::new(error.kind(), format!("unpacking {}: {error}", self.0)))
     }
 }
 

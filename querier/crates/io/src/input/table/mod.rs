@@ -5,15 +5,12 @@ mod rows;
 
 use querier_record::{Value, json};
 
-pub(super) use layout::{is_likely, lacks_rows};
+pub(super) use layout::{is_likely, lacks_rows, starts_with_header};
 pub(super) use rows::Rows;
 
 use super::chunk::Reason;
 use super::{DecimalMark, ReadOptions};
 use rows::{Cell, Dialect};
-
-/// What programs write for a number that they do not have.
-const NO_NUMBER: [&str; 6] = ["NA", "N/A", "NULL", "\\N", "#N/A", "null"];
 
 /// What is known of a table before its rows are read.
 #[derive(Debug)]
@@ -36,8 +33,10 @@ pub(super) struct Table {
 struct Column {
     /// Its name in JSON, between a comma and a colon.
     key: String,
-    /// Whether the words of [`NO_NUMBER`] are null in it.
+    /// Whether `NA` and the like are null in it.
     is_numeric: bool,
+    /// Whether it was seen to hold a number, and is not just empty so far.
+    has_numbers: bool,
     /// Whether it was seen to hold a decimal comma, so that a point may group thousands.
     has_commas: bool,
 }
@@ -101,13 +100,18 @@ impl Table {
             }
         } else if is_literal(text) {
             json.push_str(text);
-        } else if column.is_numeric && NO_NUMBER.contains(&text) {
+        } else if column.is_numeric && is_no_number(text) && (column.has_numbers || !text.is_empty()) {
             json.push_str("null");
         } else {
             json::write_text(json, text);
         }
         Ok(())
     }
+}
+
+/// Whether text is what programs write for a number that they do not have.
+fn is_no_number(text: &str) -> bool {
+    ["", "NA", "N/A", "#N/A", "NULL", "NaN", "\\N"].iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// Whether text is a JSON number or boolean.
