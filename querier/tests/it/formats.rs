@@ -128,8 +128,9 @@ fn each_guess_about_a_table_has_a_flag_and_a_doubtful_one_is_told() {
 fn a_bad_record_is_kept_with_its_line_its_reason_and_its_text_and_costs_no_other() {
     let long = format!("2,{}", "x".repeat(300));
     let large = format!("{{\"k\":\"{}\"}}", "x".repeat(300));
-    // Each stands between records whose `k` are 1 and 4.
-    let cases: &[(&str, &str, &[u8], &str, u64, &str)] = &[
+    // A file's name, a record whose `k` is 1, the bad one, one whose `k` is 4, the line and the reason.
+    type Case<'c> = (&'c str, &'c str, &'c [u8], &'c str, u64, &'c str);
+    let cases: &[Case<'_>] = &[
         ("in.csv", "k,t\n1,\"a\nb\"\n", b"2,\"c\nd\",e", "\n4,x\n", 4, "3 cells"),
         ("in.csv", "k,t\n1,a\n", b"2", "\n4,x\n", 3, "--short-rows"),
         ("in.csv", "k,t\n1,a\n", b"2,\"open", "\n4,x\n", 3, "not closed"),
