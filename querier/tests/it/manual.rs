@@ -38,3 +38,8 @@ fn the_page_on_the_command_line() {
 fn the_page_on_input() {
     check("docs/input.md");
 }
+
+#[test]
+fn the_page_on_time_and_joins() {
+    check("docs/time-and-joins.md");
+}

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use fastrand::Rng;
 use querier::{Backend, Client, Clip, Engine};
 use serde_json::Value;
+use tokio::task::JoinSet;
 
 use super::scenario::Scenario;
 
@@ -41,8 +42,9 @@ pub(super) async fn backend(scenario: &Scenario, threads: usize, random: &mut Rn
     }
     let client = Client::new(&bus).await.unwrap();
     let mut query = client.submit(&scenario.sql()).await.unwrap();
+    let mut feeders = JoinSet::new();
     for (stream, blocks) in feeds {
-        tokio::spawn(async move {
+        feeders.spawn(async move {
             for block in blocks {
                 stream.push_lines(block.as_bytes()).await.unwrap();
                 // A flush that has only begun keeps the next push out of this block.
@@ -55,6 +57,7 @@ pub(super) async fn backend(scenario: &Scenario, threads: usize, random: &mut Rn
     while let Some(clip) = query.next_clip().await {
         clips.push(clip);
     }
+    feeders.join_all().await;
     backend.shutdown().await.unwrap();
     clips
 }

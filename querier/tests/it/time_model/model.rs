@@ -81,7 +81,8 @@ impl<'s> Model<'s> {
         let (length, slide) = self.scenario.counts;
         let window = |start: usize| {
             let end = merged.len().min(start + slide);
-            let held = &merged[end.saturating_sub(length)..end];
+            // The last window is cut short if windows tumble, and otherwise reaches back as far as any.
+            let held = &merged[if length == slide { start } else { end.saturating_sub(length) }..end];
             let is_held = |row: &&Row<'s>| self.is_table(row.origin.0) || held.contains(&row.origin);
             sources.iter().map(|rows| rows.iter().filter(is_held).cloned().collect()).collect()
         };

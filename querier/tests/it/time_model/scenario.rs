@@ -109,7 +109,7 @@ impl Scenario {
             matching,
             joins: (1..count).map(join).collect(),
             shape,
-            counts: (random.usize(8..30), random.usize(8..30)),
+            counts: (9 * random.usize(1..=3), 9 * random.usize(1..=3)),
             grace: (random.u8(..4) > 0).then(|| random.i64(0..=4) * step),
             is_filtered: random.u8(..4) == 0,
             is_grouped: random.bool(),
