@@ -14,3 +14,7 @@ mod manual;
 mod program;
 #[cfg(feature = "cli")]
 mod run;
+#[cfg(feature = "cli")]
+mod time;
+mod time_library;
+mod time_model;
