@@ -91,7 +91,9 @@ impl Running {
         if is_done {
             self.done.store(true, Relaxed);
         }
-        if is_done || state.querier.backlog() > 0 || state.querier.deadline() != state.deadline {
+        let has_news = is_done || state.querier.backlog() > 0 || state.querier.deadline() != state.deadline;
+        drop(state);
+        if has_news {
             self.changed.notify_one();
         }
         result

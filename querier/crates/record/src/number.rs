@@ -27,7 +27,7 @@ impl Number {
     #[inline]
     pub fn to_float(self) -> f64 {
         match self {
-            Self::Int(integer) => i64::try_from(integer).map_or_else(|_| integer as f64, |small| small as f64),
+            Self::Int(integer) => i64::try_from(integer).map_or_else(|_| wide_to_float(integer), |small| small as f64),
             Self::Float(float) => float,
         }
     }
@@ -55,6 +55,12 @@ impl Number {
             (Self::Float(a), Self::Int(b)) => integer_with_float(b, a).reverse(),
         }
     }
+}
+
+/// Apart, so that the compiler does not call its slow routine for every integer.
+#[inline(never)]
+fn wide_to_float(integer: i128) -> f64 {
+    integer as f64
 }
 
 #[inline]

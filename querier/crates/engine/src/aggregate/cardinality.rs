@@ -88,7 +88,7 @@ impl Aggregate for CountDistinct {
     fn heap_bytes(seen: &Seen) -> usize {
         match seen {
             Seen::Keys(keys) => keys.heap_bytes(),
-            Seen::Sketch(registers) => size_of::<HllUnion>() + registers.0.estimated_size(),
+            Seen::Sketch(_) => size_of::<HllUnion>() + (1 << REGISTER_BITS),
         }
     }
 

@@ -42,7 +42,8 @@ impl Expr {
             Computed::Whole(column) => return Some(rows.of(column)),
             Computed::Unshareable => return None,
             Computed::Partly(asked) => {
-                *asked += rows.len();
+                // A field costs several times as much in scattered rows, each of which misses the cache.
+                *asked += rows.len() * if matches!(self.kind, Kind::Field(..)) && *asked > 0 { 4 } else { 1 };
                 if *asked < all {
                     return None;
                 }

@@ -12,18 +12,22 @@ use crate::notice::{Fault, Outcome};
 /// A hash that is the same for any two values that are `=`, but for a timestamp and the text that spells it.
 ///
 /// So text that spells a number hashes as that number. Equal hashes prove nothing: `=` has the last word.
-#[inline]
+#[inline(always)]
 pub(crate) fn equality_hash(value: Value<'_>) -> u64 {
     match value {
         Value::Int(integer) => hash((integer as f64).to_bits()),
-        Value::Text(text) if !text.starts_with(|first| matches!(first, '-' | '0'..='9')) => hash(text),
-        _ => match (value.number(), value) {
-            // Adding zero makes the two zeros one.
-            (Some(number), _) => hash((number.to_float() + 0.0).to_bits()),
-            (None, Value::Text(text)) => hash(text),
-            (None, Value::Bool(truth)) => hash(truth),
-            (None, _) => 0,
-        },
+        Value::Text(text) if !matches!(text.as_bytes(), [b'-' | b'0'..=b'9', ..]) => hash(text),
+        _ => other_hash(value),
+    }
+}
+
+fn other_hash(value: Value<'_>) -> u64 {
+    match (value.number(), value) {
+        // Adding zero makes the two zeros one.
+        (Some(number), _) => hash((number.to_float() + 0.0).to_bits()),
+        (None, Value::Text(text)) => hash(text),
+        (None, Value::Bool(truth)) => hash(truth),
+        (None, _) => 0,
     }
 }
 

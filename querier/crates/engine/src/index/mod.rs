@@ -7,16 +7,17 @@ mod candidates;
 mod guard;
 mod intervals;
 mod subject;
+mod substrings;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use foldhash::HashMap;
-use querier_record::{Arena, Column, Kind, Value};
+use querier_record::{Arena, Column, Kind};
 
 pub(crate) use candidates::Candidates;
 pub(crate) use guard::Guard;
 use guard::Test;
 use intervals::Intervals;
 use subject::Subject;
+use substrings::Substrings;
 
 use crate::expr::set::equality_hash;
 use crate::expr::{Expr, Scanned};
@@ -24,9 +25,6 @@ use crate::{Micros, Query};
 
 /// With fewer filters than this, running each is as quick as looking them up.
 const FEWEST_WORTH_INDEXING: usize = 4;
-
-/// Up to this many bytes of substrings get the automaton that is the fastest, and the largest.
-const MOST_BYTES_FOR_A_TABLE: usize = 200_000;
 
 type ByHash = HashMap<u64, Vec<u32>>;
 
@@ -37,8 +35,7 @@ pub(crate) struct Index {
     /// For each list of subjects, the queries that want each hash of their values.
     equalities: Vec<(Vec<usize>, ByHash)>,
     ranges: Vec<(usize, Intervals)>,
-    /// For a subject, a search, and the queries that want each of its texts.
-    substrings: Vec<(usize, AhoCorasick, Vec<Vec<u32>>)>,
+    substrings: Vec<(usize, Substrings)>,
     /// Whether a record that the index finds for a query is known to pass its filter.
     sufficient: Vec<bool>,
     unguarded: Vec<u32>,
@@ -88,7 +85,12 @@ impl Index {
         }
         index.equalities = equalities.into_iter().collect();
         index.ranges = ranges.into_iter().map(|(subject, ranges)| (subject, Intervals::new(&ranges))).collect();
-        substrings.into_iter().for_each(|(subject, texts)| index.add_search(subject, texts));
+        for (subject, texts) in substrings {
+            match Substrings::new(texts) {
+                Ok(search) => index.substrings.push((subject, search)),
+                Err(_) => index.subjects[subject].give_up(),
+            }
+        }
         index
     }
 
@@ -124,26 +126,12 @@ impl Index {
                 }
             }
         }
-        for (subject, search, queries) in
-            self.substrings.iter().filter(|(subject, ..)| columns[*subject].kinds().has(Kind::Text))
+        for (subject, substrings) in
+            self.substrings.iter().filter(|(subject, _)| columns[*subject].kinds().has(Kind::Text))
         {
-            for row in 0..len {
-                if let Value::Text(text) = columns[*subject].get(row) {
-                    let matches = search.find_overlapping_iter(text);
-                    matches.flat_map(|text| &queries[text.pattern()]).for_each(|&query| found.add(query, row));
-                }
-            }
+            substrings.find(&columns[*subject], len, |query, row| found.add(query, row));
         }
         found.finish(&self.sufficient);
-    }
-
-    fn add_search(&mut self, subject: usize, texts: HashMap<&str, Vec<u32>>) {
-        let (texts, queries): (Vec<&str>, Vec<Vec<u32>>) = texts.into_iter().unzip();
-        let small = texts.iter().map(|text| text.len()).sum::<usize>() <= MOST_BYTES_FOR_A_TABLE;
-        match AhoCorasick::builder().kind(small.then_some(AhoCorasickKind::DFA)).prefilter(false).build(texts) {
-            Ok(search) => self.substrings.push((subject, search, queries)),
-            Err(_) => self.subjects[subject].give_up(),
-        }
     }
 }
 
