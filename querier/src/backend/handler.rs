@@ -58,7 +58,8 @@ struct Started {
 
 impl Started {
     fn new(shared: &Shared, sql: &str, id: &str) -> Result<Self, SqlError> {
-        let parsed = Query::parse(sql, &shared.context.options.settings)?;
+        let options = &shared.context.options;
+        let parsed = options.planned.get(sql).cloned().map_or_else(|| Query::parse(sql, &options.settings), Ok)?;
         let plan = Plan::of(&parsed);
         let find =
             |(source, name)| find(shared, name).map_err(|(message, help)| plan.mistake_at(source, message, help));

@@ -37,7 +37,7 @@ pub use topic::{TopicOptions, Until};
 #[cfg(feature = "cli")]
 pub(crate) use watch::QueryWatch;
 
-use crate::{Result, SERVICE, Settings, SqlSerDe};
+use crate::{Query, Result, SERVICE, Settings, SqlSerDe};
 
 /// Runs the queries that [`Client`](crate::Client)s send over a PubSub, on all cores.
 ///
@@ -65,6 +65,8 @@ struct Options {
     /// How many bytes of a query's results may wait for its reader before it is ended; `None` to slow the input.
     max_backlog: Option<usize>,
     strict: bool,
+    /// Queries that are planned already, by their text.
+    planned: HashMap<String, Query>,
     on_bad_record: Box<dyn Fn(&BadRecord<'_>) + Send + Sync>,
 }
 
@@ -100,6 +102,7 @@ impl Backend {
                 settings: Settings::default(),
                 max_backlog: Some(64 << 20),
                 strict: false,
+                planned: HashMap::new(),
                 on_bad_record: Box::new(|bad| tracing::warn!("skipped {bad}")),
             },
         }
@@ -186,6 +189,13 @@ impl BackendBuilder {
     /// order. By default it is logged through `tracing`.
     pub fn on_bad_record(mut self, report: impl Fn(&BadRecord<'_>) + Send + Sync + 'static) -> Self {
         self.options.on_bad_record = Box::new(report);
+        self
+    }
+
+    /// Spares the backend parsing these queries again. They were planned under settings that give the same plans.
+    #[cfg(feature = "cli")]
+    pub(crate) fn planned<'q>(mut self, queries: impl Iterator<Item = &'q Query>) -> Self {
+        self.options.planned = queries.map(|query| (query.text().to_owned(), query.clone())).collect();
         self
     }
 

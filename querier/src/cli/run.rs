@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use pubsub_connect::{Bus, MemoryPubSub, Registry};
+use querier_engine::Plan;
 use tokio::task::JoinSet;
 
 use super::formats::Formats;
@@ -132,6 +133,7 @@ impl Run {
         let bus = Bus::new(MemoryPubSub::new());
         let service = bus.service(SERVICE).lease(PATIENCE).accept_timeout(PATIENCE).recovery_timeout(PATIENCE);
         let backend = self.limits.backend(&bus, settings).service(service.clone()).max_backlog(None).grace(PATIENCE);
+        let backend = backend.planned(queries.iter().filter(|query| !Plan::of(query).needs_declarations()));
         let backend = backend.strict(self.strict).on_bad_record(move |record| rejects.add(record)).start().await?;
         let topics: Vec<_> = planned.iter_mut().map(|planned| std::mem::take(&mut planned.topics)).collect();
         let streams: Vec<_> = planned.into_iter().map(|planned| open(&backend, planned)).collect();

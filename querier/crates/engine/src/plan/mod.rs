@@ -12,10 +12,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use querier_record::Path;
-use querier_sql::{Span, Statement, Windowing};
+use querier_sql::{Pseudo, Span, Statement, Windowing};
 
 use crate::error::{Result, SqlError};
-use crate::expr::Expr;
+use crate::expr::{Expr, Kind};
 use crate::operator::{Map, Operator};
 use crate::{Micros, Query, Settings};
 
@@ -122,6 +122,15 @@ impl Plan {
     /// Whether a duration, or a `LIMIT` on rows as they come, ends it amid its input.
     pub fn stops_early(&self) -> bool {
         self.stops_early
+    }
+
+    /// Whether what is declared of its streams could change it.
+    pub fn needs_declarations(&self) -> bool {
+        let mut reads_time = false;
+        for expr in self.sources.iter().flat_map(|source| source.head.expressions()) {
+            expr.visit(&mut |part| reads_time |= matches!(part.kind, Kind::Pseudo(Pseudo::Time)));
+        }
+        reads_time || !self.is_plain()
     }
 
     /// Whether it can run on the streams as they are declared.
