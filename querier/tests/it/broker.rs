@@ -7,7 +7,7 @@ use pubsub_connect::{ErrorKind, PubSub, PubSubMessage, SubscribeOptions, connect
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-fn broker(folder: &Path, arguments: &str) -> Command {
+pub(crate) fn broker(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_querier"));
     command.arg("broker").args(arguments.split_whitespace()).current_dir(folder).env_remove("QUERIER_TOKEN");
     command.stderr(Stdio::piped()).kill_on_drop(true);
@@ -15,7 +15,7 @@ fn broker(folder: &Path, arguments: &str) -> Command {
 }
 
 /// Gives the process and its URL.
-async fn start(command: &mut Command) -> (Child, String) {
+pub(crate) async fn start(command: &mut Command) -> (Child, String) {
     let mut child = command.spawn().unwrap();
     let notice = BufReader::new(child.stderr.as_mut().unwrap()).lines().next_line().await.unwrap().unwrap();
     let url = notice.strip_prefix("notice: listening on ").expect(&notice).to_owned();

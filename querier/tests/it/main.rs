@@ -18,3 +18,5 @@ mod run;
 mod time;
 mod time_library;
 mod time_model;
+#[cfg(all(feature = "server", feature = "rest", feature = "sqlite"))]
+mod topics;
