@@ -24,14 +24,14 @@ impl<'a> Rows<'a> {
 
     /// Rows from runs of encoded values, each `width` long.
     pub(crate) fn decode(runs: impl Iterator<Item = &'a [u8]>, width: usize) -> Self {
-        let (mut columns, mut len) = (vec![Vec::with_capacity(runs.size_hint().0); width], 0);
-        for mut run in runs {
-            columns
-                .iter_mut()
-                .for_each(|column: &mut Vec<Value<'_>>| column.push(codec::decode(&mut run).unwrap_or_default()));
-            len += 1;
-        }
-        Self::new(len, columns.into_iter().map(Column::from).collect())
+        let mut runs: Vec<&[u8]> = runs.collect();
+        let column = |_| {
+            let mut values = vec![Value::Null; runs.len()];
+            values.iter_mut().zip(&mut runs).for_each(|(value, run)| *value = codec::decode(run).unwrap_or_default());
+            Column::from(values)
+        };
+        let columns = (0..width).map(column).collect();
+        Self::new(runs.len(), columns)
     }
 
     /// These rows, in this order.

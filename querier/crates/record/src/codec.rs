@@ -68,7 +68,7 @@ pub fn canonical<'a>(value: Value<'a>, arena: &'a Arena) -> Value<'a> {
 }
 
 /// Takes one value off the front. `None` at the end, and for bytes that [`encode`] did not write.
-#[inline]
+#[inline(always)]
 pub fn decode<'a>(bytes: &mut &'a [u8]) -> Option<Value<'a>> {
     let tag = *bytes.split_off_first()?;
     Some(match tag {

@@ -28,9 +28,22 @@ impl Stamp {
         Self { record, window: integer(1), time: integer(2), mark: integer(3).unwrap_or(Micros::MIN) }
     }
 
-    pub(crate) fn values(self) -> [Value<'static>; STAMP_WIDTH] {
-        [Some(self.record), self.window, self.time, Some(self.mark)]
-            .map(|integer| integer.map_or(Value::Null, Value::Int))
+    pub(crate) fn columns(stamps: &[Self]) -> [Column<'static>; STAMP_WIDTH] {
+        fn column(stamps: &[Stamp], part: impl Fn(&Stamp) -> Option<i64>) -> Column<'static> {
+            let value = |stamp| part(stamp).map_or(Value::Null, Value::Int);
+            match stamps {
+                [first, rest @ ..] if rest.iter().all(|stamp| part(stamp) == part(first)) => {
+                    Column::constant(value(first))
+                }
+                _ => stamps.iter().map(value).collect(),
+            }
+        }
+        [
+            column(stamps, |stamp| Some(stamp.record)),
+            column(stamps, |stamp| stamp.window),
+            column(stamps, |stamp| stamp.time),
+            column(stamps, |stamp| Some(stamp.mark)),
+        ]
     }
 
     /// Completes the stamps that a source's head gave, from the times and marks of the block's records.

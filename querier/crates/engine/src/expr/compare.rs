@@ -9,7 +9,7 @@ use querier_sql::Comparison;
 use crate::functions::Call;
 use crate::notice::{Fault, Outcome};
 
-/// Compares two columns. A constant beside values that all have its type takes a typed loop.
+/// Compares two columns. Values that all have one type take a typed loop.
 pub(crate) fn columns<'a>(
     comparison: Comparison,
     left: &Column<'a>,
@@ -36,6 +36,12 @@ pub(crate) fn columns<'a>(
             Value::Text(a) => Value::Bool((a == b) == passes[1]),
             _ => Value::Null,
         }),
+        None if only(Kind::Int) && right.kinds().only(Kind::Int) => (0..call.len)
+            .map(|row| match (left.get(row), right.get(row)) {
+                (Value::Int(a), Value::Int(b)) => verdict(a.cmp(&b)),
+                _ => Value::Null,
+            })
+            .collect(),
         _ => (0..call.len)
             .map(|row| call.settle(order(left.get(row), right.get(row), &call.scope.settings.zone).map(verdict)))
             .collect(),

@@ -43,7 +43,7 @@ impl Expr {
             Computed::Unshareable => return None,
             Computed::Partly(asked) => {
                 // A field costs several times as much in scattered rows, each of which misses the cache.
-                *asked += rows.len() * if matches!(self.kind, Kind::Field(..)) && *asked > 0 { 4 } else { 1 };
+                *asked += rows.len() * if matches!(self.kind, Kind::Field(..)) && *asked > 0 { 8 } else { 1 };
                 if *asked < all {
                     return None;
                 }
@@ -94,7 +94,7 @@ impl Expr {
         match (&self.kind, frame.scanned) {
             (Kind::Field(path, spelling), Some(scanned)) => match scanned.batch.field(path) {
                 field if field.is_unknown() => Column::constant(Value::Missing),
-                field => records.map(|record| field.get(record, *spelling, scope.arena)).collect(),
+                field => field.read(records, *spelling, scope.arena),
             },
             (Kind::Pseudo(pseudo), Some(scanned)) => records
                 .map(|record| match scanned.origin.pseudo(*pseudo, scanned.batch.line(record), scope.arena) {

@@ -20,6 +20,9 @@ pub(super) fn all() -> Vec<Function> {
             Ok(Value::Bool(!same))
         }),
         operator("BETWEEN").body(|args| {
+            if let (Value::Int(value), Value::Int(low), Value::Int(high)) = (args.any(0), args.any(1), args.any(2)) {
+                return Ok(Value::Bool((low..=high).contains(&value)));
+            }
             let bound = |(comparison, index)| compare::values(comparison, args.any(0), args.any(index), args.zone());
             compare::connect(false, [(Comparison::GreaterOrEqual, 1), (Comparison::LessOrEqual, 2)].map(bound))
                 .map(Value::Bool)

@@ -6,7 +6,7 @@ use super::BadRecord;
 use super::keys::Keys;
 use super::span::Span;
 use super::walk::Found;
-use crate::{Arena, Path, Spelling, Value, json, number};
+use crate::{Arena, Column, Path, Spelling, Value, json, number};
 
 /// The records of one block, as rows from 0, and its bad lines.
 #[derive(Clone, Copy, Debug)]
@@ -83,22 +83,33 @@ pub struct Field<'a, 'p> {
 }
 
 impl<'a> Field<'a, '_> {
-    /// The value in one record.
-    #[inline(always)]
-    pub fn get(&self, row: usize, spelling: Spelling, arena: &'a Arena) -> Value<'a> {
-        let Some(&span) = self.spans.get(row).filter(|span| !span.is_missing()) else { return Value::Missing };
-        let Some(Range { start, end }) = span.as_plain() else { return self.get_slowly(row, spelling, arena) };
-        match self.text.as_bytes()[start..] {
-            [b'"', ..] => Value::Text(&self.text[start + 1..end - 1]),
-            [b't', ..] => Value::Bool(true),
-            [b'f', ..] => Value::Bool(false),
-            [b'n', ..] => Value::Null,
-            ref padded => number::read_short(padded, end - start, spelling)
-                .unwrap_or_else(|| number::read(&self.text[start..end], spelling)),
+    /// The value in each of these records.
+    #[inline]
+    pub fn read(&self, rows: impl ExactSizeIterator<Item = usize>, spelling: Spelling, arena: &'a Arena) -> Column<'a> {
+        let (text, spans) = (self.text, self.spans);
+        // Each arm writes its value in place: one that is built and then moved costs as much as reading it.
+        let mut values = vec![Value::Missing; rows.len()];
+        for (value, row) in values.iter_mut().zip(rows) {
+            let Some(span) = spans.get(row).filter(|span| !span.is_missing()) else { continue };
+            let Some(Range { start, end }) = span.as_plain() else {
+                *value = self.read_slowly(row, spelling, arena);
+                continue;
+            };
+            match text.as_bytes()[start..] {
+                [b'"', ..] => *value = Value::Text(&text[start + 1..end - 1]),
+                [b'n', ..] => *value = Value::Null,
+                [first @ (b't' | b'f'), ..] => *value = Value::Bool(first == b't'),
+                ref padded => match number::read_short(padded, end - start, spelling) {
+                    Some(Value::Int(integer)) => *value = Value::Int(integer),
+                    Some(Value::Float(float)) => *value = Value::Float(float),
+                    _ => *value = number::read(&text[start..end], spelling),
+                },
+            }
         }
+        values.into()
     }
 
-    fn get_slowly(&self, row: usize, spelling: Spelling, arena: &'a Arena) -> Value<'a> {
+    fn read_slowly(&self, row: usize, spelling: Spelling, arena: &'a Arena) -> Value<'a> {
         let raw = self.raw(row);
         if self.irregular && raw.starts_with(['[', '{']) {
             return json::read(arena.alloc_str(&json::repair(raw)), spelling, arena);

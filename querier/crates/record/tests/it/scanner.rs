@@ -66,7 +66,7 @@ fn agrees_with_serde_json_on_generated_and_damaged_records() {
                 for path in &paths {
                     let theirs = path.keys().iter().try_fold(record, |at, key| Some(members(at).ok()?.get(key)?.get()));
                     for spelling in [Spelling::Parsed, Spelling::Kept] {
-                        let ours = batch.field(path).get(row, spelling, &arena);
+                        let ours = batch.field(path).read(row..row + 1, spelling, &arena).get(0);
                         assert!(agrees(ours, theirs), "{path} is {ours:?}, not {theirs:?}; {context}");
                     }
                 }
@@ -84,7 +84,8 @@ fn scan(input: &str, keys: &[&str], limits: Limits) -> (Vec<String>, Vec<Flaw>) 
         let (mut scanner, mut block) = (Scanner::new([&path], limits).with(instructions), Block::default());
         block.extend(input.as_bytes());
         let (batch, arena) = (scanner.scan(&mut block), Arena::new());
-        let values = (0..batch.len()).map(|row| batch.field(&path).get(row, Spelling::Kept, &arena).to_string());
+        let values = (0..batch.len())
+            .map(|row| batch.field(&path).read(row..row + 1, Spelling::Kept, &arena).get(0).to_string());
         (values.collect(), batch.bad().iter().map(|bad| bad.flaw).collect())
     });
     let first = results.next().unwrap();

@@ -144,5 +144,5 @@ impl Sources {
 
 fn second_window(span: Span) -> Error {
     Error::new("only one level of a query can have a window", span)
-        .help("a query over a windowed subquery already runs on each window")
+        .help("keep one window; a query over a subquery with WINDOWING already runs on each of its windows")
 }

@@ -117,8 +117,8 @@ impl JoinPlan {
         for (side, filled) in sides {
             columns.splice(self.columns[side].clone(), filled);
         }
-        let stamps: Vec<_> = stamps.map(Stamp::values).collect();
-        columns.extend((0..STAMP_WIDTH).map(|column| stamps.iter().map(|stamp| stamp[column]).collect::<Column<'a>>()));
+        let stamps: Vec<Stamp> = stamps.collect();
+        columns.extend(Stamp::columns(&stamps));
         Rows::new(stamps.len(), columns)
     }
 }
