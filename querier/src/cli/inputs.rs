@@ -68,6 +68,12 @@ impl Streams {
                     same.names.push(name.clone());
                 } else if !inputs.is_empty() {
                     planned.push(Planned { names: vec![name.clone()], inputs, topics: Vec::new() });
+                } else if let Some(file) =
+                    crate::engine::name_of(name).filter(|name| name.contains(['.', '/']) && Path::new(name).is_file())
+                {
+                    let (message, help) =
+                        (format!("there is no stream named `{file}`"), format!("a file takes single quotes: '{file}'"));
+                    return Err(Failure::usage(plan.mistake_at(source, message, help)));
                 } else if has_default && (*name == StreamName::Default || is_first_name) {
                     default.names.push(name.clone());
                 } else {

@@ -75,7 +75,10 @@ impl Querier {
         if self.ending.is_none() {
             let flushed = self.work(micros(now).min(self.expires), |inputs, chain, run| inputs.flush(chain, run));
             self.inputs.report(&self.query.0, true, &mut self.notices);
-            self.unseen.report(&self.query.0, "had", &mut self.notices);
+            // A join that was cut short may not have read the source that has a field.
+            if signal == Signal::Complete || self.query.0.sources.len() == 1 {
+                self.unseen.report(&self.query.0, "had", &mut self.notices);
+            }
             match flushed {
                 Ok(()) => self.stop(signal, None),
                 Err(error) => {

@@ -97,7 +97,7 @@ impl Checker<'_> {
             Some((_, span)) if sources.inside.window => return Err(second_window(span)),
             Some((_, span)) if sources.inside.groups_or_sorts => {
                 return Err(Error::new("a window cannot cut the rows of a subquery that groups or sorts", span)
-                    .help("move the window into the subquery; the query around it then runs on each window"));
+                    .help("move the window into the subquery; to keep event-time windows apart outside it, select WINDOWSTART"));
             }
             _ => {}
         }

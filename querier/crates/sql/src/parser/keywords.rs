@@ -122,6 +122,19 @@ impl Parser<'_> {
         let token = self.peek();
         let ends_item = self.ahead(1).is_any(&[",", "FROM"]);
         let bare = token.is_name() && !token.is_any(RESERVED) && (ends_item || !token.is_any(CONNECTIVES));
+        // Taken as a name, the kind of a join would leave an inner join and a wrong answer.
+        if bare && self.ahead(1).is("JOIN") {
+            let word = token.unquoted();
+            let help = match crate::nearest(&word, ["INNER", "LEFT", "RIGHT", "FULL"]).filter(|_| word.len() > 3) {
+                _ if token.is("ANTI") => Some("use a LEFT JOIN, and keep the rows whose right side IS NULL".to_owned()),
+                _ if token.is("SEMI") => Some("use a JOIN with SELECT DISTINCT".to_owned()),
+                _ if token.is_any(&["ASOF", "POSITIONAL"]) => Some("use a JOIN with WITHIN".to_owned()),
+                kind => kind.map(|kind| format!("did you mean {kind} JOIN? To name the source so, write AS before it")),
+            };
+            if let Some(help) = help {
+                return Err(crate::Error::new(format!("there is no {word} JOIN"), token.span).help(help));
+            }
+        }
         Ok(bare.then(|| self.advance().unquoted()))
     }
 
