@@ -53,7 +53,7 @@ impl FileRange {
     pub fn read(&self, block: &mut Block) -> io::Result<()> {
         // A line starts here if the byte before is a line feed. More than that byte is read, to keep the read aligned.
         let mut reader = ReadAt { file: &self.file, at: self.start.saturating_sub(1) / 64 * 64 };
-let before = self.start.saturating_sub(1) - reader.at;
+        let before = self.start.saturating_sub(1) - reader.at;
         let wanted = (self.end - reader.at) as usize;
         while block.len() < wanted {
             if block.read_from(&mut reader, wanted - block.len())? == 0 {
