@@ -21,7 +21,7 @@ struct Order {
 #[tokio::main]
 async fn main() -> Result<()> {
     let url = std::env::args().nth(1).unwrap_or_else(|| URL.to_owned());
-    let orders = connect(&url).await?.topic::<Order>("orders");
+    let orders = connect(&url).await?.topic::<Order>("shop-orders");
     let mut billing = orders.subscribe(SubscribeOptions::broadcast()).await?;
 
     for id in 1..=3 {

@@ -31,7 +31,7 @@ pub enum Error {
     #[error(
         "the query needs more than the memory budget of {}; try a window, TOP, APPROX_COUNT_DISTINCT or a LIMIT, \
          or raise the budget with --memory",
-        ByteSize(*budget as u64)
+        size(*budget)
     )]
     #[non_exhaustive]
     Memory {
@@ -59,6 +59,12 @@ pub enum Error {
     /// A row does not fit the type that was asked for.
     #[error("the row does not fit the type: {0}")]
     Row(String),
+}
+
+/// In the units that it was most likely given in.
+fn size(bytes: usize) -> impl fmt::Display {
+    let size = ByteSize(bytes as u64).display();
+    if bytes.is_multiple_of(1000) && !bytes.is_multiple_of(1 << 20) { size.si() } else { size.iec() }
 }
 
 /// Turns a panic into an error, so that it ends one query and no other.
