@@ -143,8 +143,10 @@ fn the_statements_of_a_file_run_together_as_clips() {
 
 #[test]
 fn text_stays_text_in_a_table_and_in_csv() {
+    // The last line is ended too, so that both come in one block: a later, wider row would repeat the header.
     let input = r#"{"t":"=1+1","n":-1.50}
-        {"t":"東\u001b[2J,\"","n":null}"#;
+        {"t":"東\u001b[2J,\"","n":null}
+"#;
     let table = "t                  n\n─────────────  ─────\n=1+1           -1.50\n東\\u{1b}[2J,\"   null\n";
     assert_eq!(run(&["SELECT *", "--output", "table"], input).out, table);
     assert_eq!(run(&["SELECT *", "--output", "csv"], input).out, "t,n\n'=1+1,-1.50\n\"東\u{1b}[2J,\"\"\",\n");
