@@ -66,7 +66,7 @@ impl Engine {
     pub fn add(&mut self, sql: &str) -> Result<QueryId> {
         let query = Query::parse(sql, &self.settings)?;
         let (plan, id) = (Plan::of(&query), QueryId(self.added + 1));
-        plan.check()?;
+        plan.check_live()?;
         for (source, stream) in plan.streams().enumerate() {
             let name = name_of(stream).map(str::to_owned);
             let also_unnamed = (name.is_some() && plan.streams().count() == 1).then_some(None);

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -76,46 +77,54 @@ pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// A mistake in a statement. It displays as the message, the line, a caret and what to write instead.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SqlError(Box<Details>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Details {
-    error: querier_sql::Error,
-    position: (usize, usize),
+    message: String,
+    help: Option<String>,
+    line: usize,
+    column: usize,
+    /// The bytes of the text that it is about.
+    bytes: (usize, usize),
     rendered: String,
 }
 
 impl SqlError {
     pub(crate) fn new(error: querier_sql::Error, text: &str) -> Self {
-        Self(Box::new(Details { position: error.position(text), rendered: error.render(text), error }))
+        let ((line, column), rendered) = (error.position(text), error.render(text));
+        let querier_sql::Error { message, help, span } = error;
+        Self(Box::new(Details { message, help, line, column, bytes: (span.start, span.end), rendered }))
     }
 
-    /// The same mistake, placed in the script in which its statement starts at this byte.
-    pub(crate) fn within(self, script: &str, offset: usize) -> Self {
-        let mut error = self.0.error;
-        error.span = querier_sql::Span { start: error.span.start + offset, end: error.span.end + offset };
-        Self::new(error, script)
+    /// The same mistake, placed in the longer text in which its own starts at this byte.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn within(self, script: &str, offset: usize) -> Self {
+        let Details { message, help, bytes: (start, end), .. } = *self.0;
+        let span = querier_sql::Span { start: start.saturating_add(offset), end: end.saturating_add(offset) };
+        Self::new(querier_sql::Error { message, help, span }, script)
     }
 
     /// What is wrong.
     pub fn message(&self) -> &str {
-        &self.0.error.message
+        &self.0.message
     }
 
     /// What to write instead.
     pub fn help(&self) -> Option<&str> {
-        self.0.error.help.as_deref()
+        self.0.help.as_deref()
     }
 
     /// The line of the mistake, from 1.
     pub fn line(&self) -> usize {
-        self.0.position.0
+        self.0.line
     }
 
     /// Its column, from 1.
     pub fn column(&self) -> usize {
-        self.0.position.1
+        self.0.column
     }
 }
 

@@ -61,6 +61,11 @@ impl Faults {
     pub(crate) fn is_empty(&self) -> bool {
         self.0.borrow().is_empty()
     }
+
+    /// The place and the reason of the fault that stands first in the query.
+    pub(crate) fn first(self) -> Option<(Span, String)> {
+        self.0.into_inner().pop_first().map(|((start, end), reason)| (Span { start, end }, reason))
+    }
 }
 
 /// A query's notices: those that it has given, and those still to give.

@@ -6,6 +6,7 @@
 mod catalog;
 mod check;
 mod column_name;
+mod command;
 mod error;
 mod expr;
 mod lexer;
@@ -18,6 +19,7 @@ mod syntax;
 mod time_unit;
 
 pub use catalog::{Catalog, Signature};
+pub use command::{Action, Column, Command, Create, Kind, Listing, Name};
 use error::Result;
 pub use error::{Error, Span};
 pub use expr::{Arithmetic, Comparison, Expr, Literal, Op, Pseudo, Type};
@@ -25,13 +27,13 @@ pub use lexer::split;
 pub use limits::Limits;
 pub use parser::RESERVED;
 pub use query::{
-    Aggregate, Emit, Generator, GeneratorKind, Grouping, Item, Join, JoinKind, Points, Query, Select, Shape, SortKey,
-    Source, SourceKind, Statement, Unit, View, Window, Windowing, Within,
+    Aggregate, Emit, Generator, GeneratorKind, Grouping, Item, Join, JoinKind, Moment, Past, Points, Query, Select,
+    Shape, SortKey, Source, SourceKind, Statement, Unit, View, Window, Windowing, Within,
 };
 pub use suggest::nearest;
 
 /// Parses and checks one statement, which may end in a semicolon.
 pub fn parse(text: &str, catalog: &dyn Catalog, limits: Limits) -> Result<Statement> {
     limits.check_length(text)?;
-    check::check(&parser::parse(text, limits)?, text, catalog, limits)
+    check::check(parser::parse(text, limits)?, text, catalog, limits)
 }

@@ -2,17 +2,21 @@
 
 use std::time::Duration;
 
-use crate::{Expr, Span};
+use crate::{Command, Expr, Span};
 
 /// One statement of a script.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
     /// `SELECT …`
     Select(Query),
-    /// `EXPLAIN SELECT …`
+    /// `EXPLAIN` of a `SELECT`, or of a `CREATE` or an `INSERT` that has one.
     Explain(Query),
     /// `SHOW FUNCTIONS`
     ShowFunctions,
+    /// `DESCRIBE` of anything but a subquery.
+    Describe(Source),
+    /// A statement for a backend.
+    Command(Command),
 }
 
 /// A `SELECT`, with what holds for all its levels.
@@ -22,6 +26,34 @@ pub struct Query {
     pub select: Select,
     /// From `FOR` or `STREAM(ms, TIME)` at any level; the shortest, if there are several.
     pub duration: Option<Duration>,
+    /// From `SINCE` and `UNTIL` at any level.
+    pub span_of_time: Option<Past>,
+    /// `PARTITION BY`. It reads what the outermost level's `WHERE` can, and that level has no grouping.
+    pub partition_by: Vec<Expr>,
+}
+
+/// `SINCE`, `UNTIL` or both.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Past {
+    /// Where the query starts.
+    pub since: Option<Moment>,
+    /// Where it ends: never [`Moment::Earliest`].
+    pub until: Option<Moment>,
+    /// Where they are written.
+    pub span: Span,
+}
+
+/// What follows `SINCE` or `UNTIL`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Moment {
+    /// `EARLIEST`
+    Earliest,
+    /// `NOW`
+    Now,
+    /// `1 HOUR AGO`
+    Ago(Duration),
+    /// A text, which is yet to be read as a time.
+    At(String),
 }
 
 /// One level of a query. The fields are in the order in which they apply.
@@ -54,6 +86,8 @@ pub struct Select {
     pub limit: Option<u64>,
     /// `EMIT`
     pub emit: Emit,
+    /// Whether `EMIT` is written, which tells `EMIT FINAL` from the default.
+    pub states_emit: bool,
 }
 
 /// What `FROM` or `JOIN` reads.

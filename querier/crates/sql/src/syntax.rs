@@ -4,12 +4,32 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use crate::time_unit::TimeUnit;
-use crate::{JoinKind, Literal, Op, SourceKind, Span, Window, Within};
+use crate::{Command, JoinKind, Literal, Name, Op, Past, SourceKind, Span, Window, Within};
 
 pub(crate) enum Statement {
     Select(Rc<Select>),
     Explain(Rc<Select>),
     ShowFunctions,
+    Describe(crate::Source),
+    /// With the query in it, if it has one.
+    Command(Command, Option<Rc<Select>>),
+    InsertValues {
+        target: Name,
+        columns: Option<Vec<Name>>,
+        rows: Vec<Vec<Node>>,
+    },
+}
+
+impl Statement {
+    pub(crate) fn has_query(&self) -> bool {
+        matches!(self, Self::Select(_) | Self::Explain(_) | Self::Command(_, Some(_)))
+    }
+}
+
+impl From<Command> for Statement {
+    fn from(command: Command) -> Self {
+        Self::Command(command, None)
+    }
 }
 
 #[derive(Default)]
@@ -19,13 +39,16 @@ pub(crate) struct Select {
     pub source: Source,
     pub joins: Vec<Join>,
     pub views: Vec<View>,
+    pub past: Option<Past>,
     pub filter: Option<Node>,
     pub window: Option<(Window, Span)>,
     pub keys: Vec<Term>,
+    pub partition_by: Vec<Node>,
     pub having: Option<Node>,
     pub order: Vec<SortKey>,
     /// Where `EMIT CHANGES` is written, if it is.
     pub changes: Option<Span>,
+    pub states_emit: bool,
     pub limit: Option<u64>,
     pub offset: u64,
     pub duration: Option<Duration>,

@@ -27,7 +27,9 @@ pub(super) fn explain(query: &Query, plan: &Plan) -> Plan {
             guard.map_or_else(|| "none: every record is looked at".to_owned(), |guard| guard.describe(&plan.text)),
         );
     }
+    steps.quote("history", query.span_of_time.iter().map(|past| past.span));
     steps.level(&query.select);
+    steps.quote("partition", query.partition_by.iter().map(|key| key.span));
     if let Some(duration) = query.duration {
         steps.add("end", format!("after {duration:?}"));
     }
@@ -53,17 +55,9 @@ fn answer<const N: usize>(
         format!("{}\n", json::map(names.into_iter().zip(row.iter().map(|cell| Value::Text(cell))), &arena))
     };
     Plan {
-        text: text.to_owned(),
-        settings: settings.clone(),
-        sources: Vec::new(),
-        operators: Vec::new(),
         columns: Some(names.map(str::to_owned).into()),
-        duration: None,
-        windowing: None,
-        holds_rows: false,
-        stops_early: true,
-        unrunnable: None,
         answer: Some(rows.into_iter().map(line).collect()),
+        ..Plan::idle(text, settings)
     }
 }
 

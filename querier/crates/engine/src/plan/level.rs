@@ -6,7 +6,7 @@ use querier_record::{Path, Spelling, Value};
 use querier_sql::{Emit, Error, Item, Query, Select, SourceKind, Span, Window};
 
 use super::compile::Names;
-use super::{Plan, Role, Source, StreamName};
+use super::{Asked, Plan, Role, Source, StreamName};
 use crate::Settings;
 use crate::event::STAMP_WIDTH;
 use crate::expr::{Expr, Kind, Layout};
@@ -46,6 +46,7 @@ pub(super) fn plan(query: &Query, text: &str, settings: &Settings) -> Result<Pla
             || (select.limit.is_some() && select.order.is_empty() && select.grouping.is_none() && windowing.is_none()),
         answer: None,
         unrunnable,
+        asked: Asked::by(query, settings)?,
     })
 }
 

@@ -7,6 +7,7 @@ mod grouping;
 mod join;
 mod joined;
 mod level;
+mod statement;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +15,8 @@ use std::time::Duration;
 use querier_record::Path;
 use querier_sql::{Pseudo, Span, Statement, Windowing};
 
+use self::statement::Asked;
+pub use self::statement::Bound;
 use crate::error::{Result, SqlError};
 use crate::expr::{Expr, Kind};
 use crate::operator::{Map, Operator};
@@ -36,6 +39,7 @@ pub struct Plan {
     pub(crate) answer: Option<String>,
     /// Why it cannot run on the streams as they are declared. A client, which knows no declarations, still sends it.
     pub(crate) unrunnable: Option<querier_sql::Error>,
+    pub(crate) asked: Asked,
 }
 
 /// One stream that a query reads.
@@ -93,9 +97,29 @@ impl Plan {
             Statement::Select(query) => level::plan(&query, text, settings),
             Statement::Explain(query) => Ok(explain::explain(&query, &level::plan(&query, text, settings)?)),
             Statement::ShowFunctions => Ok(explain::functions(text, settings)),
+            Statement::Describe(source) => Err(querier_sql::Error::new("DESCRIBE is not supported", source.span)),
+            Statement::Command(command) => statement::command(command, text, settings),
         };
         let parsed = querier_sql::parse(text, &settings.functions, settings.statement);
         parsed.and_then(plan).map_err(|error| SqlError::new(error, text))
+    }
+
+    /// A plan that reads nothing and gives nothing.
+    fn idle(text: &str, settings: &Settings) -> Self {
+        Self {
+            text: text.to_owned(),
+            settings: settings.clone(),
+            sources: Vec::new(),
+            operators: Vec::new(),
+            columns: None,
+            duration: None,
+            windowing: None,
+            holds_rows: false,
+            stops_early: true,
+            answer: None,
+            unrunnable: None,
+            asked: Asked::default(),
+        }
     }
 
     /// The plan of a query.
@@ -140,6 +164,6 @@ impl Plan {
 
     /// A mistake at the place where a source is named.
     pub fn mistake_at(&self, source: usize, message: String, help: String) -> SqlError {
-        SqlError::new(querier_sql::Error::new(message, self.sources[source].span).help(help), &self.text)
+        self.mistake(self.sources[source].span, message, help)
     }
 }

@@ -18,6 +18,8 @@ pub(super) enum Place {
     Explode,
     Where,
     GroupBy,
+    PartitionBy,
+    Values,
     /// Inside an aggregate.
     Argument,
     Item,
@@ -136,6 +138,8 @@ impl<'b> Level<'_, 'b> {
                 Some(("WHERE", "WHERE chooses records before they are grouped; use HAVING to choose groups"))
             }
             Place::GroupBy => Some(("GROUP BY", "aggregate in a subquery, and group its rows")),
+            Place::PartitionBy => Some(("PARTITION BY", "aggregate in a subquery, and partition its rows")),
+            Place::Values => Some(("VALUES", "write a constant, or INSERT INTO … SELECT")),
             Place::Argument => Some(("another aggregate", "compute it in a subquery, and aggregate that one's rows")),
             Place::On { .. } => Some(("ON", "aggregate in a subquery, and join that")),
             Place::Explode => Some(("EXPLODE", "aggregate in a subquery, and explode its column")),

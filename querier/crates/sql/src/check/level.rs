@@ -69,6 +69,8 @@ impl<'a, 'b> Level<'a, 'b> {
             })
             .transpose()?;
 
+        self.checker.partition_by = self.partition_by(grouping.is_some())?;
+
         let (mut items, columns) = self.items(entries);
         if syntax.distinct {
             self.check_distinct_order(&items, &order)?;
@@ -93,6 +95,7 @@ impl<'a, 'b> Level<'a, 'b> {
             offset: syntax.offset,
             limit: syntax.limit,
             emit: if syntax.changes.is_some() { Emit::Changes } else { Emit::Final },
+            states_emit: syntax.states_emit,
         };
         Ok((select, columns))
     }

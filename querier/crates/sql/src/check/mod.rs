@@ -2,6 +2,7 @@
 
 mod bind;
 mod columns;
+mod command;
 mod generator;
 mod group;
 mod level;
@@ -14,19 +15,27 @@ use std::time::Duration;
 use self::level::Level;
 use self::names::InnerColumns;
 use crate::syntax::{self, Origin};
-use crate::{Catalog, Error, Limits, Query, Result, Select, Source, SourceKind, Span, Statement};
+use crate::{Catalog, Command, Error, Expr, Limits, Past, Query, Result, Select, Source, SourceKind, Span, Statement};
 
 pub(crate) fn check(
-    statement: &syntax::Statement,
+    statement: syntax::Statement,
     text: &str,
     catalog: &dyn Catalog,
     limits: Limits,
 ) -> Result<Statement> {
-    let checker = Checker { text, catalog, limits, added: 0, duration: None };
+    let checker = Checker { text, catalog, limits, added: 0, duration: None, past: None, partition_by: Vec::new() };
     match statement {
-        syntax::Statement::Select(select) => checker.query(select).map(Statement::Select),
-        syntax::Statement::Explain(select) => checker.query(select).map(Statement::Explain),
+        syntax::Statement::Select(select) => checker.query(&select).map(Statement::Select),
+        syntax::Statement::Explain(select) => checker.query(&select).map(Statement::Explain),
         syntax::Statement::ShowFunctions => Ok(Statement::ShowFunctions),
+        syntax::Statement::Describe(source) => Ok(Statement::Describe(source)),
+        syntax::Statement::Command(command, select) => {
+            select.map(|select| checker.query(&select)).transpose()?;
+            Ok(Statement::Command(command))
+        }
+        syntax::Statement::InsertValues { target, columns, rows } => {
+            Ok(Statement::Command(Command::InsertValues { target, columns, rows: checker.rows(&rows)? }))
+        }
     }
 }
 
@@ -38,6 +47,9 @@ struct Checker<'a> {
     /// The bytes that writing out aliases and `WITH` names has added so far.
     added: usize,
     duration: Option<Duration>,
+    past: Option<Past>,
+    /// That of the level that was checked last, which in the end is the outermost.
+    partition_by: Vec<Expr>,
 }
 
 /// A checked level, and what the level around it needs to know.
@@ -66,7 +78,7 @@ struct Sources {
 impl Checker<'_> {
     fn query(mut self, select: &syntax::Select) -> Result<Query> {
         let select = *self.select(select)?.select;
-        Ok(Query { select, duration: self.duration })
+        Ok(Query { select, duration: self.duration, span_of_time: self.past, partition_by: self.partition_by })
     }
 
     fn select(&mut self, select: &syntax::Select) -> Result<Checked> {
@@ -86,6 +98,11 @@ impl Checker<'_> {
         if let Some(span) = select.changes {
             return Err(Error::new("a subquery cannot EMIT CHANGES", span).help("move it to the outermost query"));
         }
+        if let Some(key) = select.partition_by.first() {
+            return Err(
+                Error::new("a subquery cannot have PARTITION BY", key.span).help("move it to the outermost query")
+            );
+        }
         // A subquery that is longer than its place in `FROM` is there by a `WITH` name.
         self.grow(select.span.len().saturating_sub(used_at.len()), used_at)?;
         self.select(select)
@@ -93,6 +110,7 @@ impl Checker<'_> {
 
     fn level(&mut self, syntax: &syntax::Select, sources: Sources) -> Result<Checked> {
         self.end_after(syntax.duration);
+        syntax.past.iter().try_for_each(|past| self.reach_into(past))?;
         match syntax.window {
             Some((_, span)) if sources.inside.window => return Err(second_window(span)),
             Some((_, span)) if sources.inside.groups_or_sorts => {
@@ -112,6 +130,15 @@ impl Checker<'_> {
 
     fn end_after(&mut self, duration: Option<Duration>) {
         self.duration = self.duration.into_iter().chain(duration).min();
+    }
+
+    fn reach_into(&mut self, past: &Past) -> Result<()> {
+        let first = self.past.get_or_insert_with(|| past.clone());
+        if (&first.since, &first.until) == (&past.since, &past.until) {
+            return Ok(());
+        }
+        Err(Error::new("SINCE and UNTIL hold for the whole query, and another level has other times", past.span)
+            .help("write them once, and narrow one source with WHERE on ROWTIME"))
     }
 
     /// Counts bytes that a substitution adds to the statement.

@@ -127,8 +127,8 @@ impl Level<'_, '_> {
     /// is not grouped for the alias.
     fn prefers(&self, alias: &Column, place: Place) -> bool {
         match place {
-            Place::On { .. } | Place::Explode | Place::Argument => false,
-            Place::Where | Place::GroupBy => !alias.aggregates && !alias.mentions_own_name,
+            Place::On { .. } | Place::Explode | Place::Argument | Place::Values => false,
+            Place::Where | Place::GroupBy | Place::PartitionBy => !alias.aggregates && !alias.mentions_own_name,
             Place::Item => alias.aggregates && !self.key_names.contains(alias.name.as_str()),
             Place::Having | Place::OrderBy => !alias.mentions_own_name,
         }

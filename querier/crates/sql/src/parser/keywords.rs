@@ -51,9 +51,12 @@ pub(super) const CLAUSES: &[(&str, &str)] = &[
     ("FROM", "FROM"),
     ("LATERAL", "LATERAL VIEW"),
     ("JOIN", "JOIN"),
+    ("SINCE", "SINCE"),
+    ("UNTIL", "UNTIL"),
     ("WHERE", "WHERE"),
     ("WINDOW", "WINDOW"),
     ("GROUP", "GROUP BY"),
+    ("PARTITION", "PARTITION BY"),
     ("HAVING", "HAVING"),
     ("ORDER", "ORDER BY"),
     ("WINDOWING", "WINDOWING"),
@@ -72,7 +75,11 @@ impl Parser<'_> {
         let follows = match first {
             "JOIN" => self.at_prefix("JOIN") && next.is_name(),
             "LATERAL" => next.is("VIEW"),
-            "GROUP" | "ORDER" => next.is("BY"),
+            "SINCE" | "UNTIL" => {
+                matches!(next.kind, TokenKind::Number | TokenKind::Text)
+                    || next.is_any(&["EARLIEST", "NOW", "INTERVAL"])
+            }
+            "GROUP" | "PARTITION" | "ORDER" => next.is("BY"),
             "WINDOW" | "WINDOWING" => next.is_any(&["TUMBLING", "HOPPING", "SESSION", "EVERY"]),
             "EMIT" => next.is_any(&["CHANGES", "FINAL"]),
             "LIMIT" | "OFFSET" | "FOR" => next.kind == TokenKind::Number || next.is("INTERVAL"),
@@ -118,6 +125,9 @@ impl Parser<'_> {
     pub(super) fn alias(&mut self) -> Result<Option<String>> {
         if self.eat("AS") {
             return self.name("a name").map(Some);
+        }
+        if self.is_all(&["PARTITION", "BY"]) {
+            return Ok(None);
         }
         let token = self.peek();
         let ends_item = self.ahead(1).is_any(&[",", "FROM"]);

@@ -26,6 +26,9 @@ const KEYWORDS: &[&str] = &[
     "OFFSET",
     "ORDER",
     "ORDER BY",
+    "PARTITION",
+    "SINCE",
+    "UNTIL",
     "WHEN",
     "WHERE",
     "WINDOW",
@@ -40,7 +43,6 @@ const FOREIGN: &[(&[&str], &str)] = &[
     (&["INTERSECT"], "use a JOIN"),
     (&["EXCEPT"], "for rows, use a LEFT JOIN and keep those whose right side IS NULL; for columns, list the others"),
     (&["EXCLUDE"], "list the columns to keep"),
-    (&["SINCE", "UNTIL"], "a query reads its input from where that begins; choose times with WHERE"),
     (&["USING", "NATURAL"], "write the condition out: JOIN b ON b.id = a.id"),
     (&["CROSS"], "join streams with JOIN … ON, and open a list with LATERAL VIEW EXPLODE(list) AS name"),
     (&["FETCH"], "write LIMIT 10"),
@@ -48,20 +50,29 @@ const FOREIGN: &[(&[&str], &str)] = &[
     (&["INTO"], "rows go to the query's output"),
 ];
 
-const STATEMENTS: &[&str] = &[
-    "ALTER",
-    "COPY",
+/// The words that begin a statement.
+const STATEMENTS: [&str; 12] = [
+    "SELECT",
     "CREATE",
-    "DELETE",
     "DESCRIBE",
     "DROP",
+    "EXPLAIN",
     "INSERT",
+    "LIST",
     "PAUSE",
     "RESUME",
     "SET",
     "SHOW",
     "TERMINATE",
-    "UPDATE",
+];
+
+/// Statements of other dialects, and what to write instead.
+const FOREIGN_STATEMENTS: &[(&[&str], &str)] = &[
+    (&["ALTER"], "write CREATE OR REPLACE with the whole new definition"),
+    (&["COPY", "PRINT"], "SELECT * FROM name reads a stream, and INSERT INTO name writes one"),
+    (&["DELETE", "TRUNCATE"], "records are only added; DROP removes a whole stream or table"),
+    (&["UPDATE"], "INSERT a row with the same key, which takes the place of the table's old one"),
+    (&["UNSET"], "SET it to the value that it should have"),
 ];
 
 pub(super) fn refuse_stray(token: Token<'_>) -> Result<Token<'_>> {
@@ -80,6 +91,10 @@ pub(super) fn refuse_stray(token: Token<'_>) -> Result<Token<'_>> {
         _ => "text takes single quotes, and a field with an odd name takes double quotes",
     };
     Err(Error::new(format!("unexpected `{}`", excerpt(token.text)), token.span).help(help))
+}
+
+pub(super) fn quote_reserved(word: &str) -> String {
+    format!("{} is a reserved word; as a name it takes double quotes: \"{word}\"", word.to_ascii_uppercase())
 }
 
 impl Parser<'_> {
@@ -106,21 +121,17 @@ impl Parser<'_> {
 
     /// The next token is not the name or operand that was due, and may be a reserved word that was meant as one.
     pub(super) fn expected_name(&self, what: &str) -> Error {
-        let word = self.peek().text;
-        self.found(what).or_help(self.at_reserved_name().then(|| {
-            format!("{} is a reserved word; as a name it takes double quotes: \"{word}\"", word.to_ascii_uppercase())
-        }))
+        self.found(what).or_help(self.at_reserved_name().then(|| quote_reserved(self.peek().text)))
     }
 
     pub(super) fn expected_select(&self) -> Error {
         let token = self.peek();
-        if token.is_any(STATEMENTS) {
-            let only = if token.is("SHOW") { ", except as SHOW FUNCTIONS" } else { "" };
-            return self
-                .here(format!("{} is not supported{only}", token.text.to_ascii_uppercase()))
-                .help("the statements are SELECT, EXPLAIN SELECT and SHOW FUNCTIONS");
+        if let Some(error) = self.unsupported(FOREIGN_STATEMENTS) {
+            return error;
         }
-        let near = nearest(token.text, ["SELECT", "EXPLAIN"]).filter(|near| !token.is(near));
+        let begins_statement = self.previous().is_none_or(|before| before.is("EXPLAIN"));
+        let known = if begins_statement { &STATEMENTS[..] } else { &STATEMENTS[..1] };
+        let near = nearest(token.text, known.iter().copied()).filter(|near| !token.is(near));
         let help = near.map_or("a query begins like SELECT * FROM …".into(), |near| format!("did you mean {near}?"));
         self.found("SELECT").help(help)
     }
@@ -133,8 +144,12 @@ impl Parser<'_> {
     }
 
     fn foreign(&self) -> Option<Error> {
+        self.unsupported(FOREIGN)
+    }
+
+    fn unsupported(&self, words: &[(&[&str], &str)]) -> Option<Error> {
         let token = self.peek();
-        let (_, help) = FOREIGN.iter().find(|(words, _)| token.is_any(words))?;
+        let (_, help) = words.iter().find(|(words, _)| token.is_any(words))?;
         Some(self.here(format!("{} is not supported", token.text.to_ascii_uppercase())).help(*help))
     }
 

@@ -4,15 +4,18 @@
 //! place on the stack.
 
 mod call;
+mod create;
 mod interval;
 mod keywords;
 mod literal;
 mod mistakes;
 mod operand;
 mod operator;
+mod past;
 mod path;
 mod select;
 mod source;
+mod statement;
 mod types;
 mod window;
 
@@ -26,7 +29,7 @@ use crate::{Error, Limits, Result, Span};
 
 pub(crate) fn parse(text: &str, limits: Limits) -> Result<Statement> {
     let tokens = Lexer::new(text).map(|token| token.and_then(mistakes::refuse_stray)).collect::<Result<Vec<_>>>()?;
-    Parser { text, tokens, at: 0, limits, depth: 0, named: Vec::new() }.statement()
+    Parser { text, tokens, at: 0, limits, depth: 0, named: Vec::new() }.whole_statement()
 }
 
 struct Parser<'a> {
@@ -42,25 +45,6 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn statement(&mut self) -> Result<Statement> {
-        let statement = if self.eat_all(&["SHOW", "FUNCTIONS"]) {
-            Statement::ShowFunctions
-        } else if self.eat("EXPLAIN") {
-            Statement::Explain(self.query()?)
-        } else {
-            Statement::Select(self.query()?)
-        };
-        let mut ended = false;
-        while self.eat(";") {
-            ended = true;
-        }
-        match self.peek().kind {
-            TokenKind::End => Ok(statement),
-            _ if ended => Err(self.here("only one statement can be given here")),
-            _ => Err(self.expected_end("the end of the statement")),
-        }
-    }
-
     fn peek(&self) -> Token<'a> {
         self.ahead(0)
     }

@@ -113,8 +113,9 @@ impl Parser<'_> {
         Ok(names)
     }
 
-    /// From `WHERE` to `HAVING`.
+    /// From `SINCE` to `HAVING`.
     fn record_clauses(&mut self, select: &mut Select) -> Result<()> {
+        select.past = self.past()?;
         self.window(select, "WINDOW")?;
         if self.eat("WHERE") {
             select.filter = Some(self.expression()?);
@@ -124,6 +125,9 @@ impl Parser<'_> {
             select.keys = self.list(Self::term)?;
         }
         self.window(select, "WINDOW")?;
+        if self.eat_all(&["PARTITION", "BY"]) {
+            select.partition_by = self.list(Self::expression)?;
+        }
         if self.eat("HAVING") {
             select.having = Some(self.expression()?);
         }
@@ -138,7 +142,8 @@ impl Parser<'_> {
         self.window(select, "WINDOW")?;
         self.window(select, "WINDOWING")?;
         let start = self.start();
-        if self.eat("EMIT") && self.choose(&[("CHANGES", true), ("FINAL", false)])? {
+        select.states_emit = self.eat("EMIT");
+        if select.states_emit && self.choose(&[("CHANGES", true), ("FINAL", false)])? {
             select.changes = Some(self.since(start));
         }
         self.limit(select)?;

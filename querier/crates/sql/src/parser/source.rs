@@ -60,18 +60,23 @@ impl Parser<'_> {
             source.duration = self.lifetime()?;
             return Ok(());
         }
-        let name = self.name("a stream, a 'file' or a (subquery)")?;
-        if self.peek().is_any(&[".", "/", ":", "-", "("]) {
-            return Err(self
-                .found("a clause after the stream's name")
-                .help("a file or URL takes single quotes, as in FROM 'events.jsonl', and an odd name double quotes"));
-        }
+        let name = self.source_name("a stream, a 'file' or a (subquery)")?;
         source.origin = match self.named.iter().rfind(|(known, _)| *known == name) {
             Some((_, select)) => Origin::Query(Rc::clone(select)),
             None => Origin::Input(SourceKind::Named(name.clone())),
         };
         source.name = Some(name);
         Ok(())
+    }
+
+    pub(super) fn source_name(&mut self, what: &str) -> Result<String> {
+        let name = self.name(what)?;
+        if self.peek().is_any(&[".", "/", ":", "-", "("]) {
+            return Err(self
+                .found("a clause after the stream's name")
+                .help("a file or URL takes single quotes, as in FROM 'events.jsonl', and an odd name double quotes"));
+        }
+        Ok(name)
     }
 
     /// What may follow `STREAM`: `()`, `(ms, TIME)` or `(MAX, TIME)`.

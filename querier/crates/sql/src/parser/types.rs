@@ -1,10 +1,11 @@
-//! Type names: in casts, before a text, and in BQL's annotations.
+//! Type names: in casts and columns, before a text, and in BQL's annotations.
 
 use super::Parser;
+use super::create::each_once;
 use crate::lexer::TokenKind;
 use crate::render::excerpt;
 use crate::syntax::{Kind, Node};
-use crate::{Literal, Op, Result, Span, Type, nearest};
+use crate::{Error, Literal, Op, Result, Span, Type, nearest};
 
 const TYPES: &[(Type, &[&str])] = &[
     (Type::Boolean, &["BOOLEAN", "BOOL"]),
@@ -25,12 +26,64 @@ impl Parser<'_> {
         let decimal = self.peek().is_any(&["DECIMAL", "NUMERIC"]);
         let to = self.type_name()?;
         let scale = self.scale()?;
-        let _ = self.eat_all(&["WITH", "TIME", "ZONE"]) || self.eat_all(&["WITHOUT", "TIME", "ZONE"]);
+        self.zone_words();
         let cast = self.node(Kind::Op(Op::Cast { to, quiet }), vec![value], start)?;
         match scale.filter(|_| decimal) {
             Some(scale) => self.node(Kind::function("ROUND", scale.span), vec![cast, scale], start),
             None => Ok(cast),
         }
+    }
+
+    /// A column's type, in our spelling.
+    pub(super) fn declared_type(&mut self) -> Result<String> {
+        let container = self.peek();
+        if !container.is_any(&["ARRAY", "LIST", "MAP", "STRUCT"]) {
+            return self.declared_scalar().map(str::to_owned);
+        }
+        self.descend()?;
+        self.advance();
+        let declared = if container.is("STRUCT") {
+            let members =
+                self.enclosed("<", ">", |parser| Ok((parser.identifier("a name")?, parser.declared_type()?)))?;
+            each_once("field", members.iter().map(|(name, _)| name))?;
+            let members = members.iter().map(|(name, declared)| format!("{} {declared}", name.span.of(self.text)));
+            format!("STRUCT<{}>", members.collect::<Vec<_>>().join(", "))
+        } else {
+            let (name, count, example) =
+                if container.is("MAP") { ("MAP", 2, "MAP<TEXT, INTEGER>") } else { ("LIST", 1, "ARRAY<TEXT>") };
+            let parts = if self.is("<") { self.enclosed("<", ">", Self::declared_type)? } else { Vec::new() };
+            if parts.len() != count {
+                return Err(Error::new("this type does not say what it holds", self.since(container.span))
+                    .help(format!("write it like {example}")));
+            }
+            format!("{name}<{}>", parts.join(", "))
+        };
+        self.depth -= 1;
+        Ok(declared)
+    }
+
+    fn declared_scalar(&mut self) -> Result<&'static str> {
+        // In JSON, ksqlDB writes bytes as Base64, and a time of day as milliseconds.
+        let found = match [("BYTES", Type::Text), ("TIME", Type::Integer)].into_iter().find(|(word, _)| self.eat(word))
+        {
+            Some((_, found)) => found,
+            None => self.type_name()?,
+        };
+        self.scale()?;
+        self.zone_words();
+        Ok(match found {
+            Type::Boolean => "BOOLEAN",
+            Type::Integer => "INTEGER",
+            Type::Float => "DOUBLE",
+            Type::Text => "TEXT",
+            Type::Timestamp => "TIMESTAMP",
+            Type::Date => "DATE",
+        })
+    }
+
+    /// Every timestamp is an instant, so these words change nothing.
+    fn zone_words(&mut self) {
+        let _ = self.eat_all(&["WITH", "TIME", "ZONE"]) || self.eat_all(&["WITHOUT", "TIME", "ZONE"]);
     }
 
     /// Whether `TIMESTAMP '…'` or `DATE '…'` is next.

@@ -13,15 +13,33 @@ const RULE: &str = "\n----\n";
 
 #[test]
 fn valid_statements_check_as_pinned() {
-    run("valid.txt", |text| parse(text).map(|statement| outline(&statement)).map_err(|error| error.render(text)));
+    run("valid.txt", valid);
+}
+
+#[test]
+fn commands_and_history_check_as_pinned() {
+    run("commands.txt", valid);
+}
+
+#[test]
+fn mistakes_in_commands_and_history_are_reported_as_pinned() {
+    run("command-errors.txt", mistaken);
 }
 
 #[test]
 fn mistakes_are_reported_as_pinned() {
-    run("errors.txt", |text| match parse(text) {
-        Ok(statement) => Err(outline(&statement)),
+    run("errors.txt", mistaken);
+}
+
+fn valid(text: &str) -> Result<String, String> {
+    parse(text).map(|statement| outline(&statement, text)).map_err(|error| error.render(text))
+}
+
+fn mistaken(text: &str) -> Result<String, String> {
+    match parse(text) {
+        Ok(statement) => Err(outline(&statement, text)),
         Err(error) => Ok(error.render(text)),
-    });
+    }
 }
 
 /// The statements of a file, each with its pinned answer.

@@ -28,8 +28,11 @@ const ODD_PIECES: &[&str] = &[
 
 #[test]
 fn no_mutation_panics() {
-    let statements: Vec<_> =
-        ["valid.txt", "errors.txt"].into_iter().flat_map(cases::read).map(|(text, _)| text).collect();
+    let statements: Vec<_> = ["valid.txt", "errors.txt", "commands.txt", "command-errors.txt"]
+        .into_iter()
+        .flat_map(cases::read)
+        .map(|(text, _)| text)
+        .collect();
     let cut = |text| str::split_inclusive(text, [' ', '(', ',', '.', '\'']);
     let pool: Vec<_> = statements.iter().flat_map(|text| cut(text)).collect();
     let mut random = fastrand::Rng::with_seed(1);
@@ -63,7 +66,7 @@ fn examine(text: &str) -> bool {
     }
     match parse(text) {
         Ok(Statement::Select(query) | Statement::Explain(query)) => check_level(&query.select),
-        Ok(Statement::ShowFunctions) => {}
+        Ok(Statement::ShowFunctions | Statement::Describe(_) | Statement::Command(_)) => {}
         Err(error) => {
             assert!(text.get(error.span.start..error.span.end).is_some());
             assert!(!error.render(text).contains(|c: char| c.is_control() && c != '\n'));

@@ -1,16 +1,48 @@
 //! A checked statement as text, one clause a line.
 
-use querier_sql::{Emit, Expr, Item, Literal, Op, Select, Source, SourceKind, Statement};
+use querier_sql::{Command, Create, Emit, Expr, Item, Literal, Op, Select, Source, SourceKind, Span, Statement};
 
-pub(crate) fn outline(statement: &Statement) -> String {
+pub(crate) fn outline(statement: &Statement, text: &str) -> String {
     let (mut lines, query) = match statement {
         Statement::Select(query) => (Vec::new(), query),
         Statement::Explain(query) => (vec!["explain".to_owned()], query),
         Statement::ShowFunctions => return "show functions".to_owned(),
+        Statement::Describe(described) => return source("describe", described).concat(),
+        Statement::Command(given) => return command(given, text),
     };
+    lines.extend(query.span_of_time.iter().map(|past| format!("since {:?} until {:?}", past.since, past.until)));
     lines.extend(level(&query.select));
+    lines.extend(query.partition_by.iter().map(|key| format!("partition by {}", value(key))));
     lines.extend(query.duration.map(|duration| format!("for {duration:?}")));
     lines.join("\n")
+}
+
+fn command(command: &Command, text: &str) -> String {
+    let query = |span: Span| format!("\nas {}", &text[span.start..span.end]);
+    match command {
+        Command::Create(Create { kind, name, or_replace, if_not_exists, columns, properties, select }) => {
+            let (replace, keep) = (flag(*or_replace, " or replace"), flag(*if_not_exists, " if not exists"));
+            let mut lines = vec![format!("create {kind:?} {}{replace}{keep}", name.text)];
+            for column in columns {
+                lines.push(format!("{}: {}{}", column.name.text, column.declared, flag(column.is_key, ", key")));
+            }
+            lines.extend(properties.iter().map(|(name, value)| format!("{} = {}", name.text, value.text)));
+            lines.join("\n") + &select.map(query).unwrap_or_default()
+        }
+        Command::InsertSelect { target, select } => format!("insert {}{}", target.text, query(*select)),
+        Command::InsertValues { target, columns, rows } => {
+            let columns: Vec<_> = columns.iter().flatten().map(|column| &column.text).collect();
+            let rows: Vec<_> = rows.iter().map(|row| values(row)).collect();
+            format!("insert {} {columns:?}\n{}", target.text, rows.join("\n"))
+        }
+        Command::Set { name, value } => format!("set {} = {}", name.text, value.text),
+        Command::Show(listing) => format!("show {listing:?}"),
+        Command::ExplainQuery(id) => format!("explain query {}", id.text),
+        Command::Control { action, query } => format!("{action:?} {:?}", query.as_ref().map(|id| &id.text)),
+        Command::Drop { kind, name, if_exists } => {
+            format!("drop {kind:?} {}{}", name.text, flag(*if_exists, " if exists"))
+        }
+    }
 }
 
 fn level(select: &Select) -> Vec<String> {
@@ -50,7 +82,9 @@ fn level(select: &Select) -> Vec<String> {
     }
     lines.extend((select.offset > 0).then(|| format!("offset {}", select.offset)));
     lines.extend(select.limit.map(|limit| format!("limit {limit}")));
-    lines.extend((select.emit == Emit::Changes).then(|| "emit changes".to_owned()));
+    lines.extend(
+        select.states_emit.then(|| if select.emit == Emit::Changes { "emit changes" } else { "emit final" }.to_owned()),
+    );
     lines
 }
 
