@@ -33,10 +33,12 @@ pub enum Capability {
     Partitions,
     /// The broker carries a request and its one reply, with no other signal than COMPLETE or FAIL.
     SingleReply,
+    /// A group can be moved forward without reading, and deleted.
+    Holds,
 }
 
 impl Capability {
-    const NAMED: [(Self, &str); 12] = [
+    const NAMED: [(Self, &str); 13] = [
         (Self::Groups, "groups"),
         (Self::Broadcast, "broadcast"),
         (Self::KeyOrder, "key order"),
@@ -49,6 +51,7 @@ impl Capability {
         (Self::EndPositions, "end positions"),
         (Self::Partitions, "choosing partitions"),
         (Self::SingleReply, "single replies"),
+        (Self::Holds, "holds"),
     ];
 
     const fn bit(self) -> u32 {
@@ -88,7 +91,7 @@ impl Capabilities {
         Self { bits: 0, max_message_size: None }
     }
 
-    /// What a partitioned log has: everything but [`Capability::Durable`] and [`Capability::SingleReply`].
+    /// What a partitioned log has: all but [`Capability::Durable`], [`Capability::Holds`] and single replies.
     pub const fn log() -> Self {
         Self::new()
             .with(Capability::Groups)

@@ -50,6 +50,20 @@ pub trait PubSub: Send + Sync {
         Ok(self.end_positions(topic).await?.len() as u32)
     }
 
+    /// Has the broker keep a topic's messages from `positions` on, for a reader that stores its own place and reads by
+    /// broadcast. This moves `group` forward without reading, and never back. It creates the topic and the group if
+    /// need be, and a new group holds all of a partition that has no position. The group must have no members.
+    ///
+    /// A hold keeps messages as far as the broker keeps them for any group: Kafka's retention waits for none.
+    async fn hold(&self, _topic: &str, _group: &str, _positions: &[Position]) -> Result<()> {
+        Err(Capability::Holds.unsupported())
+    }
+
+    /// Deletes a group that has no members, so that nothing more is kept for it. One that is missing is no error.
+    async fn release(&self, _topic: &str, _group: &str) -> Result<()> {
+        Err(Capability::Holds.unsupported())
+    }
+
     /// A hint, given before a topic is opened, that its messages matter only until they are read: the backend need
     /// not sync them, or keep them for later subscribers. A service says this of its two topics.
     async fn mark_transient(&self, _topic: &str) -> Result<()> {
@@ -103,6 +117,14 @@ macro_rules! forward_pubsub {
 
             async fn partitions(&self, topic: &str) -> Result<u32> {
                 (**self).partitions(topic).await
+            }
+
+            async fn hold(&self, topic: &str, group: &str, positions: &[Position]) -> Result<()> {
+                (**self).hold(topic, group, positions).await
+            }
+
+            async fn release(&self, topic: &str, group: &str) -> Result<()> {
+                (**self).release(topic, group).await
             }
 
             async fn mark_transient(&self, topic: &str) -> Result<()> {

@@ -15,6 +15,7 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use crate::blocking::{self, Detached};
 use crate::health::{Health, code_of, kind_of};
+use crate::holds::Holders;
 use crate::settings::{Settings, create};
 
 /// How long a service's topics keep their messages, if we create them.
@@ -26,6 +27,7 @@ pub(crate) struct Cluster {
     partitions: i32,
     replicas: i32,
     transient: Mutex<HashSet<String>>,
+    pub holders: Holders,
     /// It has no group, so it needs no right to one.
     inspector: Detached<BaseConsumer<Health>>,
 }
@@ -33,7 +35,7 @@ pub(crate) struct Cluster {
 impl Cluster {
     pub(crate) fn new(settings: Settings, partitions: i32, replicas: i32) -> Result<Self> {
         let inspector = Detached::new(create(&settings.plain(), Health::default())?);
-        Ok(Self { settings, partitions, replicas, transient: Mutex::default(), inspector })
+        Ok(Self { settings, partitions, replicas, transient: Mutex::default(), holders: Holders::default(), inspector })
     }
 
     pub(crate) fn mark_transient(&self, topic: &str) {
@@ -67,13 +69,27 @@ impl Cluster {
             topic = topic.set("retention.ms", TRANSIENT_RETENTION_MS);
         }
         let (admin, options) = self.admin()?;
-        let refusal = match admin.create_topics([&topic], &options).await {
-            Ok(results) => results.into_iter().find_map(|result| Some(result.err()?.1)),
-            Err(error) => Some(code_of(&error)),
-        };
-        match refusal {
+        match self.administer(|| admin.create_topics([&topic], &options)).await {
             None | Some(Code::TopicAlreadyExists) => Ok(()),
             Some(code) => Err(self.error(kind_of(code), &format!("create the missing topic {name:?}"), code)),
+        }
+    }
+
+    /// Repeats an admin client's request while it fails in a way that may pass, and gives its last refusal.
+    pub(crate) async fn administer<F>(&self, request: impl Fn() -> F) -> Option<Code>
+    where
+        F: Future<Output = KafkaResult<Vec<Result<String, (String, Code)>>>>,
+    {
+        let deadline = Instant::now() + self.settings.timeout;
+        loop {
+            let code = match request().await {
+                Ok(results) => results.into_iter().find_map(Result::err)?.1,
+                Err(error) => code_of(&error),
+            };
+            if kind_of(code) != ErrorKind::Unavailable || Instant::now() >= deadline {
+                return Some(code);
+            }
+            tokio::time::sleep(REST_BETWEEN_TRIES).await;
         }
     }
 
@@ -84,7 +100,7 @@ impl Cluster {
         described.first()?.as_ref().ok()?.get("max.message.bytes")?.value.as_ref()?.parse().ok()
     }
 
-    fn admin(&self) -> Result<(Detached<AdminClient<Health>>, AdminOptions)> {
+    pub(crate) fn admin(&self) -> Result<(Detached<AdminClient<Health>>, AdminOptions)> {
         let timeout = Some(self.settings.timeout);
         let options = AdminOptions::new().request_timeout(timeout).operation_timeout(timeout);
         Ok((Detached::new(create(&self.settings.plain(), Health::default())?), options))

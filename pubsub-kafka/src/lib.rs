@@ -21,17 +21,19 @@ mod blocking;
 mod builder;
 mod cluster;
 mod health;
+mod holds;
 mod publisher;
 mod settings;
+mod start;
 mod subscriber;
 
 use std::fmt;
 use std::sync::Arc;
 
-use pubsub_core::backend::check_topic;
+use pubsub_core::backend::{check_group, check_topic};
 use pubsub_core::{
-    BufferingSubscriber, Capabilities, Capability, Position, PubSub, Publisher, Result, SubscribeOptions, Subscriber,
-    async_trait,
+    BufferingSubscriber, Capabilities, Capability, Position, PubSub, Publisher, Result, Start, SubscribeOptions,
+    Subscriber, async_trait,
 };
 use rdkafka::Offset;
 
@@ -63,7 +65,10 @@ impl KafkaPubSub {
 #[async_trait]
 impl PubSub for KafkaPubSub {
     fn capabilities(&self) -> Capabilities {
-        Capabilities::log().with(Capability::Durable).with_max_message_size(self.cluster.settings.max_message_size())
+        Capabilities::log()
+            .with(Capability::Durable)
+            .with(Capability::Holds)
+            .with_max_message_size(self.cluster.settings.max_message_size())
     }
 
     async fn publisher(&self, topic: &str) -> Result<Box<dyn Publisher>> {
@@ -87,6 +92,23 @@ impl PubSub for KafkaPubSub {
     async fn partitions(&self, topic: &str) -> Result<u32> {
         check_topic(topic)?;
         self.cluster.ask(topic, Cluster::count_partitions).await
+    }
+
+    async fn hold(&self, topic: &str, group: &str, positions: &[Position]) -> Result<()> {
+        check_topic(topic).and(check_group(group))?;
+        let count = self.cluster.open_topic(topic, true).await?;
+        let options = SubscribeOptions::group(group).start(Start::Positions(positions.to_vec()));
+        let group = group.to_owned();
+        let hold = move |cluster: &Cluster, topic: &str| {
+            cluster.hold(topic, &group, cluster.find_start(topic, &options, count)?)
+        };
+        self.cluster.ask(topic, hold).await
+    }
+
+    /// Kafka's groups span topics, so this deletes the group's offsets in every topic.
+    async fn release(&self, topic: &str, group: &str) -> Result<()> {
+        check_topic(topic).and(check_group(group))?;
+        self.cluster.release(group).await
     }
 
     async fn mark_transient(&self, topic: &str) -> Result<()> {

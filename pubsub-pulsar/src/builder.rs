@@ -137,7 +137,10 @@ impl PulsarBuilder {
         let batching = self.batching;
         let client = Arc::new(Client::new(self.into_settings()?));
         let max_message_size = client.any_broker().await?.max_message_size.saturating_sub(ENTRY_OVERHEAD);
-        let capabilities = Capabilities::log().with(Capability::Durable).with_max_message_size(max_message_size);
+        let capabilities = Capabilities::log()
+            .with(Capability::Durable)
+            .with(Capability::Holds)
+            .with_max_message_size(max_message_size);
         Ok(PulsarPubSub { client, capabilities, batching })
     }
 

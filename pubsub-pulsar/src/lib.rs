@@ -14,6 +14,7 @@
 
 mod builder;
 mod client;
+mod holds;
 mod publisher;
 mod subscriber;
 mod wire;
@@ -79,6 +80,14 @@ impl PubSub for PulsarPubSub {
 
     async fn partitions(&self, topic: &str) -> Result<u32> {
         Ok(Topic::find(&self.client, topic, false).await?.count())
+    }
+
+    async fn hold(&self, topic: &str, group: &str, positions: &[Position]) -> Result<()> {
+        holds::hold(&self.client, topic, group, positions).await
+    }
+
+    async fn release(&self, topic: &str, group: &str) -> Result<()> {
+        holds::release(&self.client, topic, group).await
     }
 }
 

@@ -31,12 +31,13 @@ use std::sync::Arc;
 
 use pubsub_core::backend::{check_group, check_topic};
 use pubsub_core::{
-    BufferingSubscriber, Capabilities, Capability, Position, PubSub, Publisher, Result, SubscribeOptions, Subscriber,
-    async_trait,
+    BufferingSubscriber, Capabilities, Capability, ErrorKind, Position, PubSub, Publisher, Result, Start,
+    SubscribeOptions, Subscriber, async_trait,
 };
+use rusqlite::Connection;
 
 pub use crate::builder::SqliteBuilder;
-use crate::failure::Failure;
+use crate::failure::{Failure, Fallible};
 use crate::publisher::SqlitePublisher;
 use crate::source::SqliteSource;
 use crate::store::groups::Group;
@@ -73,16 +74,6 @@ impl SqlitePubSub {
         SqliteBuilder::from_url(url)?.open().await
     }
 
-    /// Forgets a group that has no members, so that retention no longer keeps messages for it.
-    pub async fn delete_group(&self, topic: &str, group: &str) -> Result<()> {
-        check_group(group)?;
-        let group = Group { topic: self.existing_topic(topic).await?.id, name: group.to_owned() };
-        let timeout = self.settings.handover_timeout;
-        self.writer
-            .run(move |store| store.write(Durability::Synced, |db| group.delete(db, &store.locks, timeout)))
-            .await
-    }
-
     fn start(settings: SqliteBuilder) -> Result<Self> {
         let explain = |failure: Failure| failure.explain("open", &settings.path);
         let store = Store::open(&settings.path, settings.busy_timeout).map_err(explain)?;
@@ -95,6 +86,22 @@ impl SqlitePubSub {
         check_topic(name)?;
         let name = name.to_owned();
         self.reader.read(move |db| topics::get(db, &name)).await
+    }
+
+    async fn change_idle_group(
+        &self,
+        topic: i64,
+        name: &str,
+        change: impl FnOnce(&Connection, &Group) -> Fallible<()> + Send + 'static,
+    ) -> Result<()> {
+        let (group, timeout) = (Group { topic, name: name.to_owned() }, self.settings.handover_timeout);
+        let job = move |store: &Store| {
+            store.write(Durability::Synced, |db| {
+                group.check_idle(db, &store.locks, timeout)?;
+                change(db, &group)
+            })
+        };
+        self.writer.run(job).await
     }
 
     /// Writes only if it must, so that a topic can still be read when the disk is full.
@@ -112,7 +119,10 @@ impl SqlitePubSub {
 #[async_trait]
 impl PubSub for SqlitePubSub {
     fn capabilities(&self) -> Capabilities {
-        Capabilities::log().with(Capability::Durable).with_max_message_size(self.settings.max_message_size)
+        Capabilities::log()
+            .with(Capability::Durable)
+            .with(Capability::Holds)
+            .with_max_message_size(self.settings.max_message_size)
     }
 
     async fn publisher(&self, topic: &str) -> Result<Box<dyn Publisher>> {
@@ -134,6 +144,21 @@ impl PubSub for SqlitePubSub {
         let topic = self.existing_topic(topic).await?.id;
         let extents = self.reader.read(move |db| log::extents(db, topic)).await?;
         Ok((0..).zip(extents).map(|(partition, extent)| Position::from_offset(partition, extent.end)).collect())
+    }
+
+    async fn hold(&self, topic: &str, group: &str, positions: &[Position]) -> Result<()> {
+        check_group(group)?;
+        let (topic, start) = (self.open_topic(topic).await?, Start::Positions(positions.to_vec()));
+        self.change_idle_group(topic.id, group, move |db, group| group.skip_to(db, &log::locate(db, &topic, &start)?))
+            .await
+    }
+
+    async fn release(&self, topic: &str, group: &str) -> Result<()> {
+        check_group(group)?;
+        match self.existing_topic(topic).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            topic => self.change_idle_group(topic?.id, group, |db, group| group.delete(db)).await,
+        }
     }
 
     /// The topic is no longer synced, and keeps at most 10 minutes and 256 MiB beyond what a live group needs.

@@ -26,7 +26,7 @@ mod url;
 pub use self::buffering::{BufferingSubscriber, Fetched, Source};
 pub use self::dead_letters::DeadLetters;
 pub(crate) use self::names::check_name;
-pub use self::names::{check_group, check_topic, missing_partition, missing_topic, unique_id};
+pub use self::names::{check_group, check_topic, group_in_use, missing_partition, missing_topic, unique_id};
 pub use self::partitioner::{Partitioner, partition_for_key};
 pub use self::url::{Secret, UrlOptions};
 pub use crate::delivery::Outcome;

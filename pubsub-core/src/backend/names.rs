@@ -39,6 +39,11 @@ pub fn missing_partition(topic: &str, partition: u32, count: u32) -> Error {
     Error::invalid(format!("topic {topic:?} has no partition {partition}: it has {count}, numbered from 0"))
 }
 
+/// The error for a group that cannot be held or released, since it is being read.
+pub fn group_in_use(group: &str) -> Error {
+    Error::invalid(format!("group {group:?} still has members: close them first"))
+}
+
 /// An id that no other call gives, in this process or another. It can be part of a topic's or group's name.
 pub fn unique_id() -> String {
     static PROCESS: LazyLock<String> = LazyLock::new(|| format!("{:016x}-", RandomState::new().hash_one(0)));

@@ -137,6 +137,7 @@ impl Lab {
             Capability::StartAtTime => usual.start(Start::Time(SystemTime::now())),
             Capability::StartAtPositions => usual.start(Start::Positions(vec![Position::from_offset(0, 0)])),
             Capability::EndPositions => return Some(self.pubsub.end_positions(&self.topic).await.map(drop)),
+            Capability::Holds => return Some(self.pubsub.hold(&self.topic, &self.topic, &[]).await),
             Capability::Partitions => {
                 let placed = message("placed").with_partition(0);
                 return Some(async { self.pubsub.publisher(&self.topic).await?.send(placed).await }.await.map(drop));

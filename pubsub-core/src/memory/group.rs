@@ -7,7 +7,7 @@ use super::log::{Cursor, Log};
 use crate::backend::partition_for_key;
 use crate::backend::unsettled::Unsettled;
 use crate::delivery::Ticket;
-use crate::{Event, Limit, Record, SubscribeOptions};
+use crate::{Event, Limit, Position, Record, SubscribeOptions};
 
 /// Keys are shared out by their hash, in this many slots.
 const KEY_SLOTS: u32 = 65_521;
@@ -60,6 +60,19 @@ impl Group {
         self.waiting.make_contiguous().sort_by_key(|(record, _)| record.position);
         self.holders.retain(|_, (holder, _)| *holder != id);
         self.stirred = true;
+    }
+
+    pub(super) fn has_members(&self) -> bool {
+        !self.members.is_empty()
+    }
+
+    /// Passes over all that is before `positions`.
+    pub(super) fn skip_to(&mut self, positions: &[Position]) {
+        for &to in positions {
+            self.cursor.skip_to(to);
+            let is_before = |at: Position| at.partition() == to.partition() && at < to;
+            self.waiting.retain(|(record, _)| !record.position.is_some_and(is_before));
+        }
     }
 
     pub(super) fn unsettled(&mut self, id: u64) -> Option<&mut Unsettled> {

@@ -121,10 +121,17 @@ impl Cursor {
         Ok(Self { places: chosen.into_iter().map(place).collect(), turn: 0 })
     }
 
-    /// Whether `position` is the very next to be read in its partition.
-    pub(super) fn is_at(&self, position: Position) -> bool {
-        let place = self.places.binary_search_by_key(&position.partition(), |place| place.partition);
-        place.is_ok_and(|index| self.places[index].offset == position.offset())
+    /// The next position to be read in `partition`, if that is read at all.
+    pub(super) fn next_in(&self, partition: u32) -> Option<Position> {
+        let index = self.places.binary_search_by_key(&partition, |place| place.partition).ok()?;
+        Some(Position::from_offset(partition, self.places[index].offset))
+    }
+
+    /// Moves forward to `position`, and never back.
+    pub(super) fn skip_to(&mut self, position: Position) {
+        if let Some(place) = self.places.iter_mut().find(|place| place.partition == position.partition()) {
+            place.offset = place.offset.max(position.offset());
+        }
     }
 
     /// Moves past messages that were removed unread, if there are any.

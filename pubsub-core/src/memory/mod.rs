@@ -16,8 +16,8 @@ use parking_lot::Mutex;
 use self::publisher::MemoryPublisher;
 use self::subscriber::MemorySubscriber;
 use self::topic::Topic;
-use crate::backend::{DeadLetters, UrlOptions, check_topic, missing_topic};
-use crate::{Capabilities, Error, Position, PubSub, Publisher, Result, SubscribeOptions, Subscriber};
+use crate::backend::{DeadLetters, UrlOptions, check_group, check_topic, missing_topic};
+use crate::{Capabilities, Capability, Error, Position, PubSub, Publisher, Result, SubscribeOptions, Subscriber};
 
 /// A log in memory, bounded in bytes per topic. Clones share their topics.
 ///
@@ -93,7 +93,9 @@ impl MemoryPubSub {
 impl PubSub for MemoryPubSub {
     fn capabilities(&self) -> Capabilities {
         let MemoryBuilder { capacity, max_message_size, .. } = self.settings;
-        Capabilities::log().with_max_message_size(max_message_size.unwrap_or(capacity.min(32 << 20)))
+        Capabilities::log()
+            .with(Capability::Holds)
+            .with_max_message_size(max_message_size.unwrap_or(capacity.min(32 << 20)))
     }
 
     async fn publisher(&self, topic: &str) -> Result<Box<dyn Publisher>> {
@@ -109,6 +111,16 @@ impl PubSub for MemoryPubSub {
 
     async fn end_positions(&self, topic: &str) -> Result<Vec<Position>> {
         Ok(self.topic(topic, false)?.update(|state| state.log.ends().collect()))
+    }
+
+    async fn hold(&self, topic: &str, group: &str, positions: &[Position]) -> Result<()> {
+        check_group(group)?;
+        self.topic(topic, true)?.update(|state| state.hold(topic, group, positions))
+    }
+
+    async fn release(&self, topic: &str, group: &str) -> Result<()> {
+        check_topic(topic).and(check_group(group))?;
+        self.topic(topic, false).map_or(Ok(()), |topic| topic.update(|state| state.release(group)))
     }
 
     async fn mark_transient(&self, topic: &str) -> Result<()> {

@@ -8,7 +8,8 @@ use tokio::sync::Notify;
 
 use super::group::Group;
 use super::log::{Cursor, Entry, Log};
-use crate::{Position, Result, SubscribeOptions};
+use crate::backend::group_in_use;
+use crate::{Position, Result, Start, SubscribeOptions};
 
 pub(super) struct Topic {
     pub name: String,
@@ -101,6 +102,36 @@ impl State {
         self.after_reading();
     }
 
+    pub(super) fn hold(&mut self, topic: &str, name: &str, positions: &[Position]) -> Result<()> {
+        let options = SubscribeOptions::group(name).start(Start::Positions(positions.to_vec()));
+        let cursor = Cursor::new(topic, &self.log, &options)?;
+        match self.idle_group(name)?.and_then(|id| self.groups.get_mut(&id)) {
+            Some(group) => group.skip_to(positions),
+            None => {
+                self.groups.insert(self.next_id, Group::new(options.group, cursor));
+                self.next_id += 1;
+            }
+        }
+        self.after_reading();
+        Ok(())
+    }
+
+    pub(super) fn release(&mut self, name: &str) -> Result<()> {
+        if let Some(id) = self.idle_group(name)? {
+            self.groups.remove(&id);
+            self.after_reading();
+        }
+        Ok(())
+    }
+
+    /// The id of the group with this name, which must have no members.
+    fn idle_group(&self, name: &str) -> Result<Option<u64>> {
+        match self.groups.iter().find(|(_, group)| group.name.as_deref() == Some(name)) {
+            Some((_, group)) if group.has_members() => Err(group_in_use(name)),
+            found => Ok(found.map(|(&id, _)| id)),
+        }
+    }
+
     /// Runs `change` on a subscriber's group, unless the subscriber has left.
     pub(super) fn with_group<T>(&mut self, seat: Seat, change: impl FnOnce(&mut Group, &Log) -> T) -> Option<T> {
         let group = self.groups.get_mut(&seat.group)?;
@@ -129,7 +160,10 @@ impl State {
     }
 
     fn remove_oldest(&mut self, spare_broadcasts: bool) -> bool {
-        let holds = |group: &Group, oldest| (spare_broadcasts || group.name.is_some()) && group.cursor.is_at(oldest);
+        let holds = |group: &Group, oldest: Position| match group.cursor.next_in(oldest.partition()) {
+            Some(next) if group.name.is_some() => next <= oldest,
+            next => spare_broadcasts && next == Some(oldest),
+        };
         self.log.remove_oldest(|oldest| self.groups.values().any(|group| holds(group, oldest)))
     }
 

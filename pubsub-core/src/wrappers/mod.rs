@@ -142,6 +142,14 @@ impl<W: Wrapper> PubSub for Wrapped<W> {
         self.inner.partitions(topic).await
     }
 
+    async fn hold(&self, topic: &str, group: &str, positions: &[Position]) -> Result<()> {
+        self.inner.hold(topic, group, positions).await
+    }
+
+    async fn release(&self, topic: &str, group: &str) -> Result<()> {
+        self.inner.release(topic, group).await
+    }
+
     async fn mark_transient(&self, topic: &str) -> Result<()> {
         self.inner.mark_transient(topic).await
     }

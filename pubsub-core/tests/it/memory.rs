@@ -26,6 +26,23 @@ async fn a_full_topic_waits_for_its_slowest_group_and_keeps_the_order() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_full_topic_waits_for_a_hold_to_move_or_to_be_released() {
+    let (memory, publisher) = small_topic().await;
+    memory.hold("t", "keeper", &[]).await.unwrap();
+    let sending = tokio::spawn(async move { join_all((0..100).map(|n| publisher.send(numbered(n)))).await });
+    settle().await;
+    let full = memory.end_positions("t").await.unwrap();
+    memory.hold("t", "keeper", &full).await.unwrap();
+    settle().await;
+    assert!(memory.end_positions("t").await.unwrap() > full && !sending.is_finished());
+    let mut reader =
+        memory.subscriber("t", SubscribeOptions::broadcast().start(Start::Positions(full.clone()))).await.unwrap();
+    assert_eq!(next(&mut *reader).await.position(), Some(full[0]));
+    memory.release("t", "keeper").await.unwrap();
+    assert!(sending.await.unwrap().iter().all(Result::is_ok));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_broadcast_that_fell_behind_is_told_of_its_gap() {
     let (memory, publisher) = small_topic().await;
     let mut one_by_one = memory.subscriber("t", SubscribeOptions::broadcast()).await.unwrap();

@@ -129,7 +129,7 @@ fn positions_are_ordered_and_storable() {
 
 #[test]
 fn every_capability_has_its_own_name() {
-    let all = Capabilities::log().with(Capability::Durable).with(Capability::SingleReply);
+    let all = Capabilities::log().with(Capability::Durable).with(Capability::SingleReply).with(Capability::Holds);
     assert!(all.iter().enumerate().all(|(index, capability)| capability as usize == index));
     assert_eq!(Capability::SingleReply.unsupported().to_string(), "this PubSub does not support single replies");
 }

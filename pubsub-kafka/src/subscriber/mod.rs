@@ -9,7 +9,6 @@ mod decode;
 mod group;
 mod inbox;
 mod pump;
-mod start;
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;

@@ -55,7 +55,8 @@ impl Pump {
 
     /// Fixes the start in a topic that has `count` partitions.
     pub(super) fn start(mut self, count: u32) -> Result<Self> {
-        let start = self.subscription.find_start(count)?;
+        let Subscription { cluster, topic, options, .. } = &*self.subscription;
+        let start = cluster.find_start(topic, options, count)?;
         match self.subscription.options.group.clone() {
             Some(group) => self.join(&group, &start)?,
             None => self.assign(&start)?,

@@ -7,7 +7,9 @@ use pubsub_core::{Position, Result};
 use pulsar::SubType;
 use pulsar::proto::command_ack::AckType;
 use pulsar::proto::command_subscribe::InitialPosition;
-use pulsar::proto::{CommandAck, CommandFlow, CommandGetLastMessageId, CommandSeek, CommandSubscribe, MessageIdData};
+use pulsar::proto::{
+    CommandAck, CommandFlow, CommandGetLastMessageId, CommandSeek, CommandSubscribe, CommandUnsubscribe, MessageIdData,
+};
 
 use super::{Attachment, Client, Notices, Partition, Role, command};
 use crate::wire::ids;
@@ -101,6 +103,15 @@ impl Consumer {
         self.attachment.connection.request(ack).await.map(drop)
     }
 
+    /// Acknowledges every entry before the one that holds `position`, or before the last if that is past the end.
+    pub(crate) async fn skip_to_entry(&self, position: Position, bounds: &Bounds) -> Result<()> {
+        let entry = ids::start_of_entry(position.min(bounds.end));
+        if entry <= bounds.acknowledged {
+            return Ok(());
+        }
+        self.acknowledge(AckType::Cumulative, vec![ids::entry_before(entry)]).await
+    }
+
     /// Acknowledges every entry before the one that holds `position`, and asks for no confirmation.
     pub(crate) fn pass(&self, position: Position) {
         let ack = self.ack(AckType::Cumulative, vec![ids::entry_before(position)]);
@@ -130,6 +141,13 @@ impl Consumer {
             command!(Seek, seek: CommandSeek { consumer_id, request_id, message_publish_time, message_id: None })
         };
         self.attachment.connection.request(seek).await.map(drop)
+    }
+
+    /// Deletes the subscription, of which this must be the only consumer.
+    pub(crate) async fn unsubscribe(self) -> Result<()> {
+        let consumer_id = self.attachment.id;
+        let ask = |request_id| command!(Unsubscribe, unsubscribe: CommandUnsubscribe { consumer_id, request_id });
+        self.attachment.connection.request(ask).await.map(drop)
     }
 
     pub(crate) async fn close(&self) {

@@ -92,12 +92,9 @@ async fn create_group(client: &Client, partition: &Partition, group: &str, posit
     let (founder, _) = Consumer::open(client, partition, Subscription::Founder { group }).await?;
     let bounds = founder.bounds().await?;
     let position = position.min(bounds.end);
-    let [ledger, entry, index] = position.parts();
-    let start_of_entry = Position::from_parts(partition.index, [ledger, entry, 0]);
-    if start_of_entry > bounds.acknowledged {
-        founder.acknowledge(AckType::Cumulative, vec![ids::entry_before(position)]).await?;
-    }
-    if index > 0
+    founder.skip_to_entry(position, &bounds).await?;
+    let start_of_entry = ids::start_of_entry(position);
+    if position > start_of_entry
         && start_of_entry >= bounds.acknowledged
         && let Some(ack) = span_at(client, partition, position).await?.ack_before(position)
     {

@@ -21,6 +21,12 @@ pub(crate) fn ledger(position: Position) -> u64 {
     position.parts()[0]
 }
 
+/// The position of the first message in the entry that holds `position`.
+pub(crate) fn start_of_entry(position: Position) -> Position {
+    let [ledger, entry, _] = position.parts();
+    Position::from_parts(position.partition(), [ledger, entry, 0])
+}
+
 /// The position of the message that `id` names, if it names one.
 pub(crate) fn position_of(partition: u32, id: &MessageIdData) -> Option<Position> {
     let index = u64::try_from(id.batch_index()).unwrap_or(0);

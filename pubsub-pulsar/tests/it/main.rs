@@ -4,6 +4,7 @@
 mod broker;
 mod connecting;
 mod groups;
+mod holds;
 mod other_clients;
 mod programs;
 mod publishing;

@@ -24,14 +24,29 @@ impl<S: Send + Sync> FromRequestParts<S> for Name {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
-        if parts.uri.query().is_some() {
-            return Err(Error::invalid("a request takes no query: its settings go in the body, as JSON").into());
-        }
-        // By name, since the path that the broker is mounted under may have captures too.
-        let captures = Path::<HashMap<String, String>>::from_request_parts(parts, state).await;
-        let mut captures = captures.map_err(|rejection| Error::invalid(rejection.body_text()))?;
-        Ok(Self(captures.remove("pubsub_name").unwrap_or_default()))
+        capture(parts, state, "pubsub_name").await.map(Self)
     }
+}
+
+/// The group in the path.
+pub(super) struct GroupName(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for GroupName {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        capture(parts, state, "pubsub_group").await.map(Self)
+    }
+}
+
+/// By name, since the path that the broker is mounted under may have captures too.
+async fn capture<S: Send + Sync>(parts: &mut Parts, state: &S, name: &str) -> Result<String, Refusal> {
+    if parts.uri.query().is_some() {
+        return Err(Error::invalid("a request takes no query: its settings go in the body, as JSON").into());
+    }
+    let captures = Path::<HashMap<String, String>>::from_request_parts(parts, state).await;
+    let mut captures = captures.map_err(|rejection| Error::invalid(rejection.body_text()))?;
+    Ok(captures.remove(name).unwrap_or_default())
 }
 
 /// A small JSON body. No body at all means the defaults.

@@ -8,14 +8,14 @@ use axum::extract::{Request, State};
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, post};
+use axum::routing::{delete, get, post, put};
 use axum::{Json, Router};
-use pubsub_core::backend::{Outcome, check_topic, envelope};
+use pubsub_core::backend::{Outcome, check_group, check_topic, envelope};
 use pubsub_core::{BackOff, Error, ErrorKind, PubSubMessage, Record, Sent, Start, SubscribeOptions};
 
 use super::Shared;
 use super::message::{self, JsonMessage};
-use super::request::{JSON, Name, SMALL_BODY, Settings, has_type, read_body, wrong_type};
+use super::request::{GroupName, JSON, Name, SMALL_BODY, Settings, has_type, read_body, wrong_type};
 use super::session::Handed;
 use crate::listener::Refusal;
 use crate::wire;
@@ -33,6 +33,7 @@ pub(super) fn router() -> Router<Arc<Shared>> {
         .route("/", get(about))
         .route("/topics/{pubsub_name}", get(describe_topic).put(create_topic))
         .route("/topics/{pubsub_name}/ends", get(ends))
+        .route("/topics/{pubsub_name}/groups/{pubsub_group}", put(hold).delete(release))
         .route("/topics/{pubsub_name}/messages", post(publish))
         .route("/topics/{pubsub_name}/subscriptions", post(subscribe))
         .route("/subscriptions/{pubsub_name}", delete(unsubscribe))
@@ -82,6 +83,23 @@ async fn describe_topic(broker: Broker, Name(topic): Name) -> Result<Json<wire::
 async fn ends(broker: Broker, Name(topic): Name) -> Result<Json<wire::Ends>> {
     check_topic(&topic)?;
     Ok(Json(wire::Ends { ends: broker.pubsub.end_positions(&topic).await? }))
+}
+
+async fn hold(
+    broker: Broker,
+    Name(topic): Name,
+    GroupName(group): GroupName,
+    Settings(body): Settings<wire::Hold>,
+) -> Result<StatusCode> {
+    check_topic(&topic).and(check_group(&group))?;
+    broker.pubsub.hold(&topic, &group, &body.positions).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn release(broker: Broker, Name(topic): Name, GroupName(group): GroupName) -> Result<StatusCode> {
+    check_topic(&topic).and(check_group(&group))?;
+    broker.pubsub.release(&topic, &group).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 async fn publish(broker: Broker, Name(topic): Name, request: Request) -> Result<(StatusCode, Json<wire::Published>)> {

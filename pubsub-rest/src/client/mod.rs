@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pubsub_core::backend::check_topic;
+use pubsub_core::backend::{check_group, check_topic};
 use pubsub_core::{
     Capabilities, Capability, Position, PubSub, Publisher, Result, SubscribeOptions, Subscriber, async_trait,
 };
@@ -105,11 +105,24 @@ impl PubSub for RestPubSub {
         Ok(self.0.http.parse::<wire::Topic>(&answer)?.partitions)
     }
 
+    async fn hold(&self, topic: &str, group: &str, positions: &[Position]) -> Result<()> {
+        let body = wire::Hold { positions: positions.to_vec() };
+        self.0.http.ask(&Call::json(Method::PUT, group_path(topic, group)?, &body)?).await.map(drop)
+    }
+
+    async fn release(&self, topic: &str, group: &str) -> Result<()> {
+        self.0.http.ask(&Call::new(Method::DELETE, group_path(topic, group)?)).await.map(drop)
+    }
+
     async fn mark_transient(&self, topic: &str) -> Result<()> {
         check_topic(topic)?;
         self.0.transient.lock().insert(topic.to_owned());
         self.0.create_topic(topic).await
     }
+}
+
+fn group_path(topic: &str, group: &str) -> Result<String> {
+    check_topic(topic).and(check_group(group)).map(|()| format!("topics/{topic}/groups/{group}"))
 }
 
 impl fmt::Debug for RestPubSub {

@@ -56,6 +56,12 @@ pub(crate) struct Ends {
     pub ends: Vec<Position>,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Hold {
+    pub positions: Vec<Position>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Published {
     pub results: Vec<Receipt>,

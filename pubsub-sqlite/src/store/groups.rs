@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use pubsub_core::backend::partition_for_key;
-use pubsub_core::{Error, ErrorKind, Start};
+use pubsub_core::backend::{group_in_use, partition_for_key};
+use pubsub_core::{Error, Start};
 use rusqlite::Connection;
 
 use super::locks::{LifeSign, Locks};
@@ -140,16 +140,29 @@ impl Group {
         Ok(())
     }
 
-    /// Forgets a group that has no members.
-    pub(crate) fn delete(&self, db: &Connection, locks: &Locks, handover_timeout: Duration) -> Fallible<()> {
+    /// Fails if the group has a member that is alive.
+    pub(crate) fn check_idle(&self, db: &Connection, locks: &Locks, handover_timeout: Duration) -> Fallible<()> {
         remove_dead(db, locks, handover_timeout)?;
-        if !self.members(db)?.is_empty() {
-            return Err(Error::invalid(format!("group {:?} still has members: close them first", self.name)).into());
+        if self.members(db)?.is_empty() { Ok(()) } else { Err(group_in_use(&self.name).into()) }
+    }
+
+    /// Moves each partition forward to its offset, or creates the group there.
+    pub(crate) fn skip_to(&self, db: &Connection, offsets: &[u64]) -> Fallible<()> {
+        if !self.exists(db)? {
+            return self.create(db, offsets);
         }
-        match db.execute("DELETE FROM lanes WHERE topic = ?1 AND group_name = ?2", (self.topic, &self.name))? {
-            0 => Err(Error::new(ErrorKind::NotFound, format!("the topic has no group {:?}", self.name)).into()),
-            _ => Ok(()),
+        let mut update = db.prepare_cached(
+            "UPDATE lanes SET committed = ?4 WHERE topic = ?1 AND group_name = ?2 AND partition = ?3 AND committed < ?4",
+        )?;
+        for (partition, offset) in offsets.iter().enumerate() {
+            update.execute((self.topic, &self.name, partition, offset))?;
         }
+        Ok(())
+    }
+
+    pub(crate) fn delete(&self, db: &Connection) -> Fallible<()> {
+        db.execute("DELETE FROM lanes WHERE topic = ?1 AND group_name = ?2", (self.topic, &self.name))?;
+        Ok(())
     }
 
     fn members(&self, db: &Connection) -> Fallible<Vec<i64>> {

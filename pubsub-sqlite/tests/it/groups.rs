@@ -127,10 +127,10 @@ async fn only_a_group_without_members_can_be_deleted() {
     publish(&pubsub, 0..1, 8).await;
     let mut member = join(&pubsub).await;
     consume(&mut member, 1).await;
-    assert_eq!(pubsub.delete_group(TOPIC, "workers").await.unwrap_err().kind(), ErrorKind::Invalid);
-    assert_eq!(pubsub.delete_group(TOPIC, "others").await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(pubsub.release(TOPIC, "workers").await.unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(pubsub.hold(TOPIC, "workers", &[]).await.unwrap_err().kind(), ErrorKind::Invalid);
 
     member.close().await.unwrap();
-    pubsub.delete_group(TOPIC, "workers").await.unwrap();
+    pubsub.release(TOPIC, "workers").await.unwrap();
     assert_eq!(next(&mut join(&pubsub).await).await.sequence(), 0);
 }

@@ -39,9 +39,23 @@ async fn old_messages_stay_until_every_group_has_them_or_is_deleted() {
     eventually(|| first_offset(&scratch) > 0).await;
     assert_eq!(next(&mut replay(&pubsub, Start::Earliest).await).await.sequence(), 1);
 
-    pubsub.delete_group(TOPIC, "workers").await.unwrap();
+    pubsub.release(TOPIC, "workers").await.unwrap();
     eventually(|| first_offset(&scratch) == 3).await;
     assert_eq!(pubsub.end_positions(TOPIC).await.unwrap(), [Position::from_offset(0, 3)]);
+}
+
+#[tokio::test]
+async fn a_hold_keeps_all_from_its_position_on() {
+    let scratch = Scratch::new();
+    let pubsub = scratch.open("retention=1ms").await;
+    pubsub.hold(TOPIC, "keeper", &[]).await.unwrap();
+    for number in 0..3 {
+        publish(&pubsub, number..number + 1, 8).await;
+    }
+    let held = vec![Position::from_offset(0, 1)];
+    pubsub.hold(TOPIC, "keeper", &held).await.unwrap();
+    eventually(|| first_offset(&scratch) > 0).await;
+    assert_eq!(sequences(&consume(&mut replay(&pubsub, Start::Positions(held)).await, 2).await), [1, 2]);
 }
 
 #[tokio::test]

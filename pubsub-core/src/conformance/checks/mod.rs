@@ -6,6 +6,7 @@ mod contexts;
 mod delivery;
 mod faults;
 mod groups;
+mod holds;
 mod lifecycle;
 mod ordering;
 mod services;
@@ -22,6 +23,7 @@ pub(super) const AREAS: &[&[Check]] = &[
     ordering::CHECKS,
     groups::CHECKS,
     starting::CHECKS,
+    holds::CHECKS,
     lifecycle::CHECKS,
     back_pressure::CHECKS,
     contents::CHECKS,

@@ -16,7 +16,7 @@ pub(super) const CHECKS: &[Check] = &[
     check!(b36_start_at_a_time, "Starting at a time gives the first message stored from then on, or else the end."),
     check!(b36_start_at_saved_positions, "Starting at a saved position gives that message first, even within a batch."),
     check!(b36_end_positions_divide_the_topic, "End positions lie after every message so far, and before later ones."),
-    check!(b37_expired_position_is_reported, "Starting where retention has been gives a gap or an error."),
+    check!(b37_expired_position_is_reported, "Starting where retention has been gives a gap, and then what is kept."),
 ];
 
 async fn b32_earliest_gets_all_that_is_kept(lab: Lab) -> Step {
@@ -153,13 +153,12 @@ async fn b37_expired_position_is_reported(lab: Lab) -> Step {
     let kept = message("kept");
     writer.send(&kept).await?;
 
-    let subscribing = lab.pubsub.subscriber(&lab.topic, options.start(Start::Positions(vec![expired])));
-    let Ok(mut subscriber) = lab.within("subscribing", subscribing).await? else { return Ok(()) };
+    let mut subscriber = lab.reader(options.start(Start::Positions(vec![expired]))).await?.subscriber;
     let mut is_reported = false;
     loop {
         match lab.within("waiting for a gap, and then for \"kept\"", subscriber.receive()).await? {
             Err(error) if error.kind() == ErrorKind::Gap => is_reported = true,
-            Err(_) => return Ok(()),
+            Err(error) => broken!("starting at {expired}, which had expired, gave no gap but {error:?}"),
             Ok(received) => {
                 let delivery = still_open(received)?;
                 let (id, is_there) = (delivery.id().to_owned(), delivery.partition() == Some(expired.partition()));

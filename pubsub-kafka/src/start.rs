@@ -3,20 +3,20 @@
 use std::time::UNIX_EPOCH;
 
 use pubsub_core::backend::missing_partition;
-use pubsub_core::{Error, Position, Result, Start};
+use pubsub_core::{Error, Position, Result, Start, SubscribeOptions};
 use rdkafka::Offset;
 
-use super::Subscription;
+use crate::cluster::Cluster;
 
-impl Subscription {
+impl Cluster {
     /// Where each partition that is to be read starts, in a topic that has `count`.
-    pub(super) fn find_start(&self, count: u32) -> Result<Vec<Position>> {
-        let mut partitions = self.options.partitions.clone().unwrap_or_else(|| (0..count).collect());
+    pub(crate) fn find_start(&self, topic: &str, options: &SubscribeOptions, count: u32) -> Result<Vec<Position>> {
+        let mut partitions = options.partitions.clone().unwrap_or_else(|| (0..count).collect());
         partitions.sort_unstable();
         partitions.dedup();
-        self.check_partitions(partitions.iter().copied(), count)?;
-        let locate = |at| self.cluster.locate(&self.topic, partitions.iter().copied(), at);
-        match &self.options.start {
+        check_partitions(topic, partitions.iter().copied(), count)?;
+        let locate = |at| self.locate(topic, partitions.iter().copied(), at);
+        match &options.start {
             Start::Earliest => locate(Offset::Beginning),
             Start::Latest => locate(Offset::End),
             Start::Time(time) => {
@@ -26,23 +26,22 @@ impl Subscription {
                 Ok(overlay(ends, &locate(Offset::Offset(millis.try_into().unwrap_or(i64::MAX)))?))
             }
             Start::Positions(saved) => {
-                self.check_partitions(saved.iter().map(|position| position.partition()), count)?;
+                check_partitions(topic, saved.iter().map(|position| position.partition()), count)?;
                 let starts = overlay(locate(Offset::Beginning)?, saved);
                 match starts.iter().zip(locate(Offset::End)?).find(|(start, end)| *start > end) {
                     Some((start, end)) => Err(Error::invalid(format!(
-                        "position {start} is past the end of its partition in topic {:?}, which is {end}",
-                        self.topic
+                        "position {start} is past the end of its partition in topic {topic:?}, which is {end}"
                     ))),
                     None => Ok(starts),
                 }
             }
         }
     }
+}
 
-    fn check_partitions(&self, mut partitions: impl Iterator<Item = u32>, count: u32) -> Result<()> {
-        let missing = partitions.find(|&partition| partition >= count);
-        missing.map_or(Ok(()), |partition| Err(missing_partition(&self.topic, partition, count)))
-    }
+fn check_partitions(topic: &str, mut partitions: impl Iterator<Item = u32>, count: u32) -> Result<()> {
+    let missing = partitions.find(|&partition| partition >= count);
+    missing.map_or(Ok(()), |partition| Err(missing_partition(topic, partition, count)))
 }
 
 /// Replaces each of `defaults` with the least of `chosen` in its partition.
