@@ -184,3 +184,12 @@ fn the_rate_limit_ends_a_query_that_gives_results_too_fast() {
     engine.set_time(SystemTime::UNIX_EPOCH + Duration::from_millis(100));
     assert!(engine.rows::<Value>(query).unwrap_err().to_string().contains("the rate limit is 500"));
 }
+
+#[test]
+fn an_engine_refuses_what_needs_a_backend() {
+    let mut engine = Engine::default();
+    for sql in ["CREATE STREAM s", "INSERT INTO s VALUES (1)", "SHOW TABLES", "SELECT a SINCE EARLIEST"] {
+        let Err(Error::Sql(mistake)) = engine.add(sql) else { panic!("{sql} was added") };
+        assert!(mistake.message().contains("a backend"), "{mistake}");
+    }
+}

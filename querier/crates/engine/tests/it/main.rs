@@ -8,3 +8,4 @@ mod law;
 mod partial;
 mod querier;
 mod sketches;
+mod statements;

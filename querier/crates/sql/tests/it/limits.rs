@@ -165,3 +165,14 @@ fn a_long_statement_is_refused() {
     let error = querier_sql::parse("SELECT 'éé'", &Functions, limits).unwrap_err();
     assert_eq!(error.message, "the statement is 13 bytes long, over the limit of 11 bytes");
 }
+
+#[test]
+fn types_nest_to_the_limit_and_no_further() {
+    on_small_stack(|| {
+        for open in ["ARRAY<", "MAP<TEXT, ", "STRUCT<a "] {
+            let nested = |depth| format!("CREATE STREAM s (a {}INT{})", open.repeat(depth), ">".repeat(depth));
+            assert!(parse(&nested(Limits::default().depth)).is_ok());
+            assert!(refusal(&nested(10_000)).contains("nested deeper"));
+        }
+    });
+}
