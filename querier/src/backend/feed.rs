@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::{fmt, io};
 
 use parking_lot::Mutex;
-use querier_engine::{Origin, Progress};
+use querier_engine::{Columns, Origin, Progress};
 use querier_io::{Chunk, FileRange, Original};
 use querier_record::{Arena, Block, Value};
 use querier_sql::Pseudo;
@@ -18,6 +18,9 @@ use crate::{Error, Result};
 pub(super) trait Load: Any + Send {
     /// Puts the records into an empty block, one on each line.
     fn fill(&mut self, block: &mut Block) -> io::Result<()>;
+
+    /// Says that only these fields will be read of the records that it is about to give.
+    fn narrow(&mut self, _columns: &Columns) {}
 
     /// How many bytes it holds, if more may be added to it while it waits.
     fn size(&self) -> Option<usize> {
@@ -47,7 +50,10 @@ impl Origin for Fed<'_> {
     }
 
     fn pseudo<'a>(&'a self, column: Pseudo, line: usize, arena: &'a Arena) -> Value<'a> {
-        self.1.pseudo(column, line, arena)
+        match column {
+            Pseudo::File if self.0.is_file.load(Relaxed) => Value::Text(&self.0.name),
+            _ => self.1.pseudo(column, line, arena),
+        }
     }
 }
 
@@ -61,6 +67,10 @@ impl Load for Chunk {
     fn fill(&mut self, block: &mut Block) -> io::Result<()> {
         self.convert(block);
         Ok(())
+    }
+
+    fn narrow(&mut self, columns: &Columns) {
+        self.narrow(columns);
     }
 
     fn original(&self, line: usize) -> Option<Original<'_>> {
@@ -95,6 +105,8 @@ impl Load for Lines {
 /// One partition of a stream, such as a file, a pipe or a caller, with what has been counted of it so far.
 pub(super) struct Feed {
     pub(super) name: String,
+    /// Whether its name is a path.
+    pub(super) is_file: AtomicBool,
     /// Its number in its stream.
     pub(super) partition: u32,
     /// Whether it waits for records to come, and has no backlog. Only then can it be quiet.
@@ -113,8 +125,8 @@ pub(super) struct Counts {
 
 impl Feed {
     pub(super) fn new(name: &str, partition: u32) -> Arc<Self> {
-        let (is_caught_up, quiet_ticks, counts) = Default::default();
-        Arc::new(Self { name: name.to_owned(), partition, is_caught_up, quiet_ticks, counts })
+        let (is_file, is_caught_up, quiet_ticks, counts) = Default::default();
+        Arc::new(Self { name: name.to_owned(), is_file, partition, is_caught_up, quiet_ticks, counts })
     }
 
     pub(super) fn progress(&self) -> (u32, Progress) {

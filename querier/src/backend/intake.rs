@@ -4,7 +4,7 @@
 //! accepted after it was attached.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -37,6 +37,8 @@ pub(super) struct Intake {
     /// Scanners that are not in use. They keep what they have learnt of this stream's keys.
     pub(super) workers: Mutex<Vec<Worker>>,
     queries: AtomicUsize,
+    /// How many records have been scanned.
+    pub(super) records: AtomicU64,
     /// Held while the roster is indexed.
     indexing: Mutex<()>,
     is_stale: AtomicBool,
@@ -89,6 +91,7 @@ impl Intake {
             turns: Turns::default(),
             workers: Mutex::default(),
             queries: AtomicUsize::new(0),
+            records: AtomicU64::new(0),
             indexing: Mutex::default(),
             is_stale: AtomicBool::new(false),
             is_waiting: AtomicBool::new(false),

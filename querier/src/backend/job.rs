@@ -1,6 +1,7 @@
 //! One block's way through a stream's queries: scanned on any thread, then given to them in turn.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -75,6 +76,7 @@ impl Job {
     fn scan(&self, feed: &Feed, load: &mut dyn Load, block: &mut Block) {
         let context = &self.intake.context;
         block.clear();
+        self.roster.columns().inspect(|columns| load.narrow(columns));
         let filled = load.fill(block);
         let origin = Fed(feed, load);
         let mut worker = self.intake.workers.lock().pop().unwrap_or_default();
@@ -101,6 +103,7 @@ impl Job {
         }
         counts.lines += scan.batch.lines() as u64;
         counts.tally.records += scan.batch.len() as u64;
+        self.intake.records.fetch_add(scan.batch.len() as u64, Relaxed);
         counts.tally.bad += scan.batch.bad().len() as u64;
         let batch = scan.batch;
         let report = |line, reason, bytes, is_valid| {

@@ -5,6 +5,8 @@
 //! `handler` sends its clips to the client.
 
 mod feed;
+#[cfg(feature = "cli")]
+mod glance;
 mod handler;
 mod intake;
 mod job;
@@ -27,6 +29,8 @@ use pubsub_connect::{Bus, Raw, Server, Service};
 use querier_engine::StreamName;
 
 pub use feed::{BadRecord, Tally};
+#[cfg(feature = "cli")]
+pub(crate) use glance::Glance;
 #[cfg(feature = "cli")]
 pub(crate) use intake::OpenFeed;
 use pool::Pool;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use querier_io::{Opened, ReadOptions};
+use querier_io::{Followed, Opened, ReadOptions};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
@@ -96,8 +96,12 @@ impl Stream {
     }
 
     pub(crate) async fn feed_file(&self, open: OpenFeed, path: PathBuf, options: ReadOptions) -> Result<Tally> {
+        if options.follows() && path.is_file() {
+            return self.follow_file(open, path, options).await;
+        }
         let longest = self.longest_record();
-        self.feed(open, move |feed| {
+        open.feed.is_file.store(true, Relaxed);
+        self.feed(&open, move |feed| {
             // Opening a named pipe waits for its writer.
             let file = File::open(path)?;
             feed.is_caught_up.store(!file.metadata()?.is_file(), Relaxed);
@@ -114,12 +118,28 @@ impl Stream {
     ) -> Result<Tally> {
         let longest = self.longest_record();
         open.feed.is_caught_up.store(true, Relaxed);
-        self.feed(open, move |feed| Opened::reader(&feed.name, Box::new(reader), &options, longest)).await
+        self.feed(&open, move |feed| Opened::reader(&feed.name, Box::new(reader), &options, longest)).await
+    }
+
+    /// Each life of the file is an input of its own, with its own header and line numbers.
+    async fn follow_file(&self, mut open: OpenFeed, path: PathBuf, options: ReadOptions) -> Result<Tally> {
+        let (longest, wanted) = (self.longest_record(), Arc::new(()));
+        loop {
+            let (path, options, wanted) = (path.clone(), options.clone(), Arc::downgrade(&wanted));
+            open.feed.is_file.store(true, Relaxed);
+            open.feed.is_caught_up.store(true, Relaxed);
+            self.feed(&open, move |feed| {
+                let file = Followed::open(path, move || wanted.strong_count() > 0)?;
+                Opened::reader(&feed.name, Box::new(file), &options, longest)
+            })
+            .await?;
+            open = self.open_feed(&open.feed.name);
+        }
     }
 
     async fn feed(
         &self,
-        open: OpenFeed,
+        open: &OpenFeed,
         start: impl FnOnce(&Feed) -> io::Result<Opened> + Send + 'static,
     ) -> Result<Tally> {
         let (stream, feed, runtime) = (self.clone(), Arc::clone(&open.feed), tokio::runtime::Handle::current());

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use querier_engine::{Plan, StreamName};
 
-use super::Failure;
 use super::topic::Topic;
+use super::{Failure, files};
 use crate::backend::OpenFeed;
 use crate::{Extent, Query, ReadOptions, Result, Settings, Stream, StreamSettings, Tally};
 
@@ -19,6 +19,9 @@ pub(super) struct Streams {
     /// A named lookup table, which a join reads whole before its first record
     #[arg(long = "table", value_name = "NAME=INPUT", value_parser = named)]
     tables: Vec<(String, Input)>,
+    /// Keep reading files as they grow, also when they are rotated or truncated
+    #[arg(long, short = 'F')]
+    follow: bool,
     /// The field that holds event time, in every stream or in the named one [default: a record's arrival]
     #[arg(long = "timestamp", value_name = "[NAME=]PATH")]
     timestamps: Vec<String>,
@@ -41,6 +44,7 @@ pub(super) struct Planned {
     pub(super) names: Vec<StreamName>,
     pub(super) inputs: Vec<Input>,
     pub(super) topics: Vec<Topic>,
+    pub(super) is_followed: bool,
 }
 
 impl Streams {
@@ -67,7 +71,7 @@ impl Streams {
                 }) {
                     same.names.push(name.clone());
                 } else if !inputs.is_empty() {
-                    planned.push(Planned { names: vec![name.clone()], inputs, topics: Vec::new() });
+                    planned.push(Planned { names: vec![name.clone()], inputs, ..Planned::default() });
                 } else if let Some(file) =
                     crate::engine::name_of(name).filter(|name| name.contains(['.', '/']) && Path::new(name).is_file())
                 {
@@ -88,12 +92,12 @@ impl Streams {
         planned.extend(Some(default).filter(|default| !default.names.is_empty()));
         for stream in &mut planned {
             let is_table = stream.written_names().any(|name| self.tables.iter().any(|(table, _)| table == name));
-            stream.find_topics(|input| find_topic(input, is_table))?;
+            stream.resolve(|input| find_topic(input, is_table))?;
+            stream.is_followed = self.follow && !is_table;
         }
         if planned.iter().flat_map(|stream| &stream.inputs).filter(|&input| *input == Input::Stdin).count() > 1 {
             return Err(Failure::usage("the standard input can be read only once"));
         }
-        planned.iter().flat_map(|stream| &stream.inputs).try_for_each(Input::check)?;
         Ok(planned)
     }
 
@@ -133,7 +137,8 @@ impl Streams {
             if let Some(format) = choose(&self.formats) {
                 declared = declared.timestamp_format(&format).map_err(Failure::usage)?;
             }
-            let extents = stream.inputs.iter().map(Input::extent).chain(stream.topics.iter().map(Topic::extent));
+            let of_input = |input| if stream.size_of(input).is_some() { Extent::File } else { Extent::Endless };
+            let extents = stream.inputs.iter().map(of_input).chain(stream.topics.iter().map(Topic::extent));
             declared = declared.extent(extents.min().unwrap_or_default());
             for name in stream.written_names() {
                 let is_table = self.tables.iter().any(|(table, _)| table == name);
@@ -177,12 +182,23 @@ impl Streams {
 }
 
 impl Planned {
-    /// Moves the inputs that name topics to where those belong.
-    fn find_topics(&mut self, find: impl Fn(&str) -> Result<Option<Topic>, Failure>) -> Result<(), Failure> {
+    /// How many bytes there are to read, if that is known.
+    pub(super) fn size(&self) -> Option<u64> {
+        self.inputs.iter().map(|input| self.size_of(input)).chain(self.topics.iter().map(|_| None)).sum()
+    }
+
+    fn size_of(&self, input: &Input) -> Option<u64> {
+        let is_read_on = self.is_followed && *input != Input::Stdin;
+        input.path().metadata().ok().filter(|about| about.is_file() && !is_read_on).map(|about| about.len())
+    }
+
+    /// Moves the inputs that name topics to where those belong, and finds the files that the others name.
+    fn resolve(&mut self, find: impl Fn(&str) -> Result<Option<Topic>, Failure>) -> Result<(), Failure> {
         for input in std::mem::take(&mut self.inputs) {
-            match find(&input.to_string())? {
-                Some(topic) => self.topics.push(topic),
-                None => self.inputs.push(input),
+            match (find(&input.to_string())?, input) {
+                (Some(topic), _) => self.topics.push(topic),
+                (None, Input::Stdin) => self.inputs.push(Input::Stdin),
+                (None, Input::File(path)) => self.inputs.extend(files::expand(&path)?.into_iter().map(Input::File)),
             }
         }
         Ok(())
@@ -194,26 +210,10 @@ impl Planned {
 }
 
 impl Input {
-    fn extent(&self) -> Extent {
-        let about = match self {
-            Self::Stdin => Path::new("/dev/stdin").metadata(),
-            Self::File(path) => path.metadata(),
-        };
-        if about.is_ok_and(|about| about.is_file()) { Extent::File } else { Extent::Endless }
-    }
-
-    /// Whether it is the file at this path, by any name.
-    pub(super) fn is(&self, other: &Path) -> bool {
-        matches!(self, Self::File(path) if path.canonicalize().is_ok_and(|path| other.canonicalize().is_ok_and(|other| other == path)))
-    }
-
-    /// Finds a file that cannot be read before any record is.
-    fn check(&self) -> Result<(), Failure> {
-        let Self::File(path) = self else { return Ok(()) };
-        match path.metadata() {
-            Ok(about) if about.is_dir() => Err(anyhow::anyhow!("cannot read {self}: it is a folder").into()),
-            Ok(_) => Ok(()),
-            Err(error) => Err(anyhow::anyhow!("cannot read {self}: {error}").into()),
+    pub(super) fn path(&self) -> &Path {
+        match self {
+            Self::Stdin => Path::new("/dev/stdin"),
+            Self::File(path) => path,
         }
     }
 

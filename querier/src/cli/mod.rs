@@ -2,27 +2,47 @@
 
 #[cfg(feature = "server")]
 mod broker;
+mod files;
 mod formats;
+mod gauge;
 mod inputs;
 mod limits;
 #[cfg(feature = "server")]
 mod listening;
+mod live;
+mod local;
 mod print;
+mod reader;
 mod rejects;
+mod remarks;
 mod run;
+mod screen;
+mod signals;
 mod topic;
 
 use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use pubsub_connect::Registry;
-use querier_io::printable;
+
+use self::screen::say;
 
 /// SQL on streams of JSON: no schema, no cluster, no loading.
 #[derive(Parser)]
-#[command(name = "querier", version)]
+#[command(
+    name = "querier",
+    version,
+    after_help = "\
+Examples:
+  querier run \"DESCRIBE STREAM\" app.log
+  querier run \"SELECT status, COUNT(*) GROUP BY status\" app.log
+  tail -f app.log | querier run \"SELECT TOP(10, path)\"
+  querier shell flights.csv
+
+Each command has more in its own --help."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -35,6 +55,15 @@ enum Command {
     /// Serve a PubSub over HTTP
     #[cfg(feature = "server")]
     Broker(Box<broker::Broker>),
+    /// Print a script that completes these commands and their flags
+    #[command(after_help = "\
+Examples:
+  source <(querier completions bash)
+  querier completions fish > ~/.config/fish/completions/querier.fish")]
+    Completions {
+        /// The shell that the script is for
+        shell: clap_complete::Shell,
+    },
 }
 
 /// The whole `querier` program, with the PubSubs of a registry.
@@ -49,8 +78,19 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Run(run) => run.execute(&registry),
         #[cfg(feature = "server")]
         Command::Broker(broker) => broker.execute(&registry),
+        Command::Completions { shell } => print_completions(shell),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "querier", &mut script);
+    match std::io::stdout().write_all(&script) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
 }
 
 /// Why a command did not succeed.
@@ -80,12 +120,4 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
     fn from(error: E) -> Self {
         Self::Running(error.into())
     }
-}
-
-/// Writes a message to stderr. What it quotes of a record or a query cannot act on the terminal.
-fn say(level: &str, message: impl Display) {
-    let message = message.to_string();
-    let lines: Vec<_> = message.lines().map(printable).collect();
-    // There is nowhere to report that stderr is closed.
-    let _ = std::io::stderr().write_all(format!("{level}: {}\n", lines.join("\n")).as_bytes());
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::program::{Live, Ran, run, wait};
 
 const FLIGHTS: &str = include_str!("../../../examples/data/flights.jsonl");
-const COLUMNS: [&str; 6] = ["carrier", "tailnum", "dep_delay", "distance", "time_hour", "note"];
+pub(crate) const COLUMNS: [&str; 6] = ["carrier", "tailnum", "dep_delay", "distance", "time_hour", "note"];
 
 /// Runs on a file of this name.
 fn on_file(name: &str, args: &[&str], bytes: impl AsRef<[u8]>) -> Ran {
@@ -50,8 +50,8 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-#[test]
-fn the_example_data_gives_one_answer_however_it_is_saved() {
+/// The example data in many spellings, each with a file's name and the flags that it needs. The first is clean.
+pub(crate) fn saved() -> Vec<(&'static str, &'static [&'static str], Vec<u8>)> {
     let flights = flights();
     let each = |spell: &dyn Fn(&Value) -> String| flights.iter().map(spell).collect::<String>();
     let (lines, csv) = (each(&|flight| format!("{flight}\n")), table(&flights, ",", "", "."));
@@ -59,7 +59,8 @@ fn the_example_data_gives_one_answer_however_it_is_saved() {
     let (front, back) = lines.as_bytes().split_at(lines.len() / 2);
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
     let european = format!("Flüge;;\n\n{};;\n", table(&flights, ";", "N/A", ",")).replace('\n', "\r\n");
-    let saved: Vec<(&str, &[&str], Vec<u8>)> = vec![
+    vec![
+        ("clean.jsonl", &[], lines.clone().into()),
         ("marked.jsonl", &[], format!("\u{feff}{}", lines.replace('\n', "\r\n\r\n")).into()),
         ("mac.jsonl", &[], lines.replace('\n', "\r").into()),
         ("utf16.jsonl", &[], utf16(&format!("\u{feff}{lines}"))),
@@ -79,10 +80,14 @@ fn the_example_data_gives_one_answer_however_it_is_saved() {
         ("excel.csv", &[], format!("sep=|\n{}", table(&flights, "|", "NULL", ".")).into()),
         ("tabs.tsv", &[], table(&flights, "\t", "\\N", ".").into()),
         ("european.csv", &["--encoding", "windows-1252"], european.chars().map(|letter| letter as u8).collect()),
-    ];
-    let sql = format!("SELECT {}", COLUMNS.join(", "));
-    let expected = run(&[&sql], &lines).out;
-    assert_eq!(expected.lines().count(), flights.len());
+    ]
+}
+
+#[test]
+fn the_example_data_gives_one_answer_however_it_is_saved() {
+    let (saved, sql) = (saved(), format!("SELECT {}", COLUMNS.join(", ")));
+    let expected = run(&[&sql], &saved[0].2).out;
+    assert_eq!(expected.lines().count(), FLIGHTS.lines().count());
     for (name, args, bytes) in saved {
         let args = [args, &["--strict", &sql]].concat();
         for ran in [on_file(name, &args, &bytes), run(&args, &bytes)] {

@@ -24,6 +24,11 @@ pub fn end_source(querier: &mut Querier, source: usize, now: SystemTime) {
     }
 }
 
+/// How many rows have passed the filters that its records meet first.
+pub fn matched(querier: &Querier) -> u64 {
+    querier.matched
+}
+
 /// The source that should be read before any more of this one is, to keep the state small.
 pub fn awaited(querier: &Querier, source: usize) -> Option<usize> {
     querier.inputs().awaited(&querier.query().0, source, querier.memory() > WORTH_WAITING)

@@ -8,6 +8,7 @@
 
 mod aggregate;
 mod clip;
+mod columns;
 mod error;
 mod event;
 mod expr;
@@ -33,11 +34,12 @@ mod unseen;
 use std::time::{Duration, SystemTime};
 
 pub use clip::{Clip, Estimate, Meta, Signal, Window};
+pub use columns::Columns;
 pub use error::{Error, SqlError};
 pub use event::{Miss, Progress};
 pub use expr::Origin;
 pub use functions::{FunctionHelp, ScalarFunction};
-pub use plan::{Bound, Plan, StreamName};
+pub use plan::{Bound, Look, Plan, StreamName};
 pub use querier::{Mode, Querier};
 pub use querier_sql::{Action, Column, Command, Create, Kind, Listing, Name, Span};
 pub use query::Query;

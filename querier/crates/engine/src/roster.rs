@@ -1,11 +1,12 @@
 //! The queries that read one stream, and the work on a block that any thread can do for all of them at once.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use foldhash::HashSet;
 use querier_record::{Arena, Batch, Block, Limits, Path, Scanner, Value};
 
+use crate::columns::{self, Columns};
 use crate::error::{Error, Result, contain};
 use crate::event::{Arrival, Miss};
 use crate::expr::{Frame, Scanned, Scope, Selection, Shared};
@@ -35,6 +36,7 @@ struct Indexed<T> {
     members: Vec<Member<T>>,
     index: Index,
     shared: Shared,
+    columns: OnceLock<Option<Columns>>,
 }
 
 #[derive(Clone)]
@@ -66,6 +68,12 @@ impl<T: Clone> Roster<T> {
         self.members().map(|member| &member.handle)
     }
 
+    /// The names at the top of a record that its queries may read; `None` if that may be any.
+    pub fn columns(&self) -> Option<&Columns> {
+        let read = || columns::read_by(self.indexed.members.iter().map(Member::source));
+        self.indexed.columns.get_or_init(read).as_ref().filter(|_| self.added.is_empty())
+    }
+
     /// How many queries there are.
     pub fn count(&self) -> usize {
         self.indexed.members.len() + self.added.len()
@@ -94,7 +102,12 @@ impl<T: Clone> Roster<T> {
         let index = Index::new(members.iter().map(|member| (member.source().indexable_filter(), &member.query)));
         let paths = members.iter().flat_map(|member| &member.source().paths);
         let paths = Arc::new(paths.map(|(path, _)| path.clone()).collect());
-        Self { indexed: Arc::new(Indexed { members, index, shared }), added: Vec::new(), paths, limits }
+        Self {
+            indexed: Arc::new(Indexed { members, index, shared, columns: OnceLock::new() }),
+            added: Vec::new(),
+            paths,
+            limits,
+        }
     }
 
     fn push(&mut self, member: Member<T>) {
@@ -138,7 +151,7 @@ impl Worker {
         }
         self.arena.reset();
 
-        let (arena, now, Indexed { members, index, shared }) = (&self.arena, micros(now), &*roster.indexed);
+        let (arena, now, Indexed { members, index, shared, .. }) = (&self.arena, micros(now), &*roster.indexed);
         let scanned = Scanned::new(batch, origin, shared);
         let mut prepared = Vec::new();
         let mut prepare = |member: &'a Member<T>, first_step, rows| {

@@ -5,7 +5,9 @@ mod lines;
 mod output;
 mod ranges;
 
-pub use input::{Bytes, Chunk, DecimalMark, InputFormat, InvalidOption, Opened, Original, ReadOptions, Records};
+pub use input::{
+    Bytes, Chunk, DecimalMark, Followed, InputFormat, InvalidOption, Opened, Original, ReadOptions, Records,
+};
 pub use lines::LineReader;
-pub use output::{Format, Printer, printable};
+pub use output::{Printer, Terminal, bar, printable};
 pub use ranges::{FileRange, FileRanges};

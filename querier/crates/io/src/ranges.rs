@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use querier_record::Block;
 
+use crate::input::OnProgress;
+
 /// The ranges of a regular file, up to the length that it had when it was opened.
-#[derive(Debug)]
 pub struct FileRanges {
     file: Arc<File>,
     next: u64,
     length: u64,
     longest: usize,
+    on_progress: Option<Arc<OnProgress>>,
 }
 
 impl FileRanges {
@@ -20,16 +22,21 @@ impl FileRanges {
     pub fn new(file: File, longest: usize) -> Result<Self, File> {
         match file.metadata() {
             Ok(about) if about.is_file() && about.len() > 0 => {
-                Ok(Self { file: Arc::new(file), next: 0, length: about.len(), longest })
+                Ok(Self { file: Arc::new(file), next: 0, length: about.len(), longest, on_progress: None })
             }
             _ => Err(file),
         }
+    }
+
+    pub(crate) fn telling(self, on_progress: Option<Arc<OnProgress>>) -> Self {
+        Self { on_progress, ..self }
     }
 
     /// The next range, of about this many bytes.
     pub fn next_range(&mut self, size: usize) -> Option<FileRange> {
         let start = self.next;
         self.next = self.length.min(start + size as u64);
+        self.on_progress.iter().for_each(|tell| tell(start));
         (start < self.length).then(|| FileRange {
             file: Arc::clone(&self.file),
             start,

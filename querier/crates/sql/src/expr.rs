@@ -149,6 +149,8 @@ pub enum Pseudo {
     Offset,
     /// `ROWHEADERS`
     Headers,
+    /// `ROWFILE`
+    File,
     /// `WINDOWSTART`, which needs a `WINDOW` and is read only after it.
     WindowStart,
     /// `WINDOWEND`, likewise.

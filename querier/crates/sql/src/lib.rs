@@ -14,6 +14,7 @@ mod limits;
 mod parser;
 mod query;
 mod render;
+mod spelling;
 mod suggest;
 mod syntax;
 mod time_unit;
@@ -30,6 +31,7 @@ pub use query::{
     Aggregate, Emit, Generator, GeneratorKind, Grouping, Item, Join, JoinKind, Moment, Past, Points, Query, Select,
     Shape, SortKey, Source, SourceKind, Statement, Unit, View, Window, Windowing, Within,
 };
+pub use spelling::spelling;
 pub use suggest::nearest;
 
 /// Parses and checks one statement, which may end in a semicolon.

@@ -113,7 +113,7 @@ impl Load for Messages {
             Pseudo::Headers => {
                 Some(json::map(record.metadata().headers().map(|(name, value)| (name, Value::Text(value))), arena))
             }
-            Pseudo::WindowStart | Pseudo::WindowEnd => None,
+            Pseudo::File | Pseudo::WindowStart | Pseudo::WindowEnd => None,
         };
         value.unwrap_or_default()
     }

@@ -116,6 +116,11 @@ impl Topics {
     fn destination(&self, to: &str, queries: &[Query]) -> Result<Destination> {
         let address = self.address(to)?;
         let address = address.context("--to names no topic; write one such as kafka://host:9092/NAME")?;
+        ensure!(
+            address.scheme() != "memory",
+            "--to memory:// would discard the rows, since that PubSub ends with this process; \
+             keep them in one such as sqlite://rows.db?topic=NAME"
+        );
         let [query] = queries else { bail!("--to takes the rows of one query; run each statement by itself") };
         if let (Some(key), Some(columns)) = (&self.key, query.columns()) {
             ensure!(columns.contains(key), "--key {key} is no column of the result; it has: {}", columns.join(", "));

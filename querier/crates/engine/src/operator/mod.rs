@@ -3,6 +3,7 @@
 mod changes;
 mod collect;
 mod content;
+mod describe;
 mod distinct;
 mod grid;
 mod group;
@@ -20,6 +21,7 @@ use querier_record::Arena;
 pub(crate) use changes::{Changes, Novel};
 pub(crate) use collect::Collect;
 pub(crate) use content::{Barrier, Content};
+pub(crate) use describe::Describe;
 pub(crate) use distinct::Distinct;
 pub(crate) use grid::Grid;
 pub(crate) use group::Group;

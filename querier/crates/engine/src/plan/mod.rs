@@ -1,12 +1,14 @@
 //! A checked query as the work to do: a [`Map`] for each block of its source, and then a chain of operators.
 
 mod compile;
+mod describe;
 mod event_time;
 mod explain;
 mod grouping;
 mod join;
 mod joined;
 mod level;
+mod look;
 mod statement;
 
 use std::sync::Arc;
@@ -15,6 +17,7 @@ use std::time::Duration;
 use querier_record::Path;
 use querier_sql::{Pseudo, Span, Statement, Windowing};
 
+pub use self::look::Look;
 use self::statement::Asked;
 pub use self::statement::Bound;
 use crate::error::{Result, SqlError};
@@ -97,7 +100,7 @@ impl Plan {
             Statement::Select(query) => level::plan(&query, text, settings),
             Statement::Explain(query) => Ok(explain::explain(&query, &level::plan(&query, text, settings)?)),
             Statement::ShowFunctions => Ok(explain::functions(text, settings)),
-            Statement::Describe(source) => Err(querier_sql::Error::new("DESCRIBE is not supported", source.span)),
+            Statement::Describe(source) => describe::plan(&source, text, settings),
             Statement::Command(command) => statement::command(command, text, settings),
         };
         let parsed = querier_sql::parse(text, &settings.functions, settings.statement);

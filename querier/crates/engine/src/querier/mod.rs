@@ -55,6 +55,8 @@ pub struct Querier {
     closes: Micros,
     sequence: u64,
     has_new_data: bool,
+    /// How many rows its sources' heads have given it.
+    pub(crate) matched: u64,
     ending: Option<Ending>,
     reader: Option<Box<(Roster<()>, Worker, Block)>>,
 }
@@ -87,6 +89,7 @@ impl Querier {
             closes: Micros::MAX,
             sequence: 0,
             has_new_data: false,
+            matched: 0,
             ending: None,
             reader: None,
         };

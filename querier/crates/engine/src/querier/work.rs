@@ -23,7 +23,9 @@ impl Querier {
         self.advance(now);
         let mut missed = Vec::new();
         if !self.is_done_at(now) {
-            self.has_new_data |= arrival.as_ref().is_ok_and(|(arrival, _)| arrival.rows.len > 0);
+            let matched = arrival.as_ref().map_or(0, |(arrival, _)| arrival.rows.len as u64);
+            self.has_new_data |= matched > 0;
+            self.matched += matched;
             self.run(now, |inputs, chain, run| {
                 let (arrival, faults) = arrival?;
                 run.notices.add_faults(faults, &run.plan.text);

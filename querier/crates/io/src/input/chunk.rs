@@ -5,13 +5,14 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use querier_engine::Columns;
 use querier_record::{Block, Flaw, json};
 
-use super::table::Table;
+use super::table::{Regular, Table};
 use super::{guess, logfmt, values};
 
-/// About how much JSON a chunk becomes.
-const SIZE: usize = 512 << 10;
+/// About how much JSON a chunk becomes, if all of it is wanted.
+const SIZE: usize = 2 << 20;
 
 /// Why a record cannot be converted.
 pub(super) type Reason = Cow<'static, str>;
@@ -22,6 +23,9 @@ pub struct Chunk {
     syntax: Syntax,
     bytes: Vec<u8>,
     records: Vec<Record>,
+    /// The names of the columns to convert, unless that is all.
+    wanted: Option<Columns>,
+    longest: usize,
 }
 
 #[derive(Debug)]
@@ -53,14 +57,30 @@ pub(super) enum Syntax {
 }
 
 impl Chunk {
+    /// Lets the conversion leave out any other fields than these.
+    pub fn narrow(&mut self, columns: &Columns) {
+        self.wanted = Some(Arc::clone(columns));
+    }
+
     /// Writes one line for each record. One that cannot be converted becomes a line that the scanner rejects.
     pub fn convert(&mut self, block: &mut Block) {
-        let mut json = String::new();
+        let (mut json, all) = (String::new(), str::from_utf8(&self.bytes).unwrap_or_default());
+        let table = if let Syntax::Row(table) = &self.syntax { Some(&**table) } else { None };
+        let mut regular = table.map(|table| Regular::new(table, self.wanted.as_ref(), self.longest));
+        // The first record is whole, so that the notice of a misspelt field knows every name.
+        let mut has_whole = false;
         for record in &mut self.records {
             json.clear();
             if record.reason.is_none() {
-                let text = str::from_utf8(&self.bytes[record.bytes.clone()]).map_err(|_| not_utf8());
-                record.reason = text.and_then(|text| self.syntax.convert(text, &mut json)).err();
+                let bytes = record.bytes.clone();
+                let text = all.get(bytes.clone()).map_or_else(|| str::from_utf8(&self.bytes[bytes]), Ok);
+                let quick = regular.as_mut().filter(|_| has_whole).zip(text.ok());
+                if quick.and_then(|(regular, row)| regular.convert(row, &mut json)).is_none() {
+                    json.clear();
+                    let text = text.map_err(|_| not_utf8());
+                    record.reason = text.and_then(|text| self.syntax.convert(text, &mut json)).err();
+                    has_whole |= record.reason.is_none() && !json.is_empty();
+                }
             }
             json.push('\n');
             block.extend(if record.reason.is_some() { b"!\n" } else { json.as_bytes() });
@@ -117,7 +137,8 @@ impl Chunks {
     pub(super) fn push(&mut self, line: u64, bytes: &[u8], reason: Option<Reason>) {
         let growth = if let Syntax::Row(table) = &self.syntax { table.growth } else { size_of::<Record>() };
         if self.ready.back().is_none_or(|chunk| chunk.bytes.len() + chunk.records.len() * growth >= SIZE) {
-            self.ready.push_back(Chunk { syntax: self.syntax.clone(), bytes: Vec::new(), records: Vec::new() });
+            let (syntax, longest) = (self.syntax.clone(), self.longest);
+            self.ready.push_back(Chunk { syntax, bytes: Vec::new(), records: Vec::new(), wanted: None, longest });
         }
         if let Some(chunk) = self.ready.back_mut() {
             chunk.records.push(Record { line, bytes: chunk.bytes.len()..chunk.bytes.len() + bytes.len(), reason });

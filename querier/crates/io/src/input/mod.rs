@@ -4,6 +4,7 @@
 //! [`Chunk`] of them is converted on whichever thread scans it.
 
 mod chunk;
+mod follow;
 mod guess;
 mod logfmt;
 mod options;
@@ -13,9 +14,12 @@ mod text;
 mod values;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
+use std::sync::Arc;
 
 pub use chunk::{Chunk, Original};
+pub use follow::Followed;
+pub(crate) use options::OnProgress;
 pub use options::{DecimalMark, InputFormat, InvalidOption, ReadOptions};
 pub use records::Records;
 pub use text::Bytes;
@@ -37,6 +41,8 @@ impl Opened {
     /// Looks at the start of a file, which may be a pipe or a device. `longest` is the limit on a record's bytes.
     pub fn file(name: &str, file: File, options: &ReadOptions, longest: usize) -> io::Result<Self> {
         let ranges = FileRanges::new(file.try_clone()?, longest).ok();
+        let ranges = ranges.map(|ranges| ranges.telling(options.on_progress.clone()));
+        let file = Counted { file, place: 0, on_progress: options.on_progress.clone() };
         Self::new(name, Box::new(file), ranges, options, longest)
     }
 
@@ -63,6 +69,22 @@ impl Opened {
             (InputFormat::JsonLines, _) => Self::Lines(LineReader::new(text.into_bytes(), longest)),
             _ => Self::Records(Box::new(Records::new(name, text, format, options, longest)?)),
         })
+    }
+}
+
+/// A file that tells how far it has been read.
+struct Counted {
+    file: File,
+    place: u64,
+    on_progress: Option<Arc<OnProgress>>,
+}
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(buffer)?;
+        self.place += count as u64;
+        self.on_progress.iter().for_each(|tell| tell(self.place));
+        Ok(count)
     }
 }
 

@@ -19,10 +19,13 @@ pub struct ReadOptions {
     pub(super) keep_spaces: bool,
     pub(super) keep_quotes: bool,
     pub(super) short_rows: bool,
+    follow: bool,
     on_notice: Option<Arc<OnNotice>>,
+    pub(super) on_progress: Option<Arc<OnProgress>>,
 }
 
 type OnNotice = dyn Fn(&str) + Send + Sync;
+pub(crate) type OnProgress = dyn Fn(u64) + Send + Sync;
 
 /// How an input spells its records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,6 +125,22 @@ impl ReadOptions {
     /// Whether a row may leave out its last cells, which are then null. By default it is a bad record.
     pub fn short_rows(self, short_rows: bool) -> Self {
         Self { short_rows, ..self }
+    }
+
+    /// Whether a file is read on as it grows, and from its start again when it is rotated or truncated. Reading it then
+    /// goes on until the stream ends.
+    pub fn follow(self, follow: bool) -> Self {
+        Self { follow, ..self }
+    }
+
+    /// Whether files are [followed](Self::follow).
+    pub fn follows(&self) -> bool {
+        self.follow
+    }
+
+    /// Is told how far into a file the reading has come, in bytes as they are stored.
+    pub fn on_progress(self, tell: impl Fn(u64) + Send + Sync + 'static) -> Self {
+        Self { on_progress: Some(Arc::new(tell)), ..self }
     }
 
     /// Is told of each guess that a person should check, such as that a line is a title.

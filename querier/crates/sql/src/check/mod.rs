@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use self::level::Level;
 use self::names::InnerColumns;
+pub(crate) use self::names::PSEUDO_COLUMNS;
 use crate::syntax::{self, Origin};
 use crate::{Catalog, Command, Error, Expr, Limits, Past, Query, Result, Select, Source, SourceKind, Span, Statement};
 

@@ -10,12 +10,13 @@ use crate::render::excerpt;
 use crate::syntax::Key;
 use crate::{Error, Expr, Op, Pseudo, Result, Span, Window, nearest};
 
-const PSEUDO_COLUMNS: [(&str, Pseudo); 7] = [
+pub(crate) const PSEUDO_COLUMNS: [(&str, Pseudo); 8] = [
     ("ROWTIME", Pseudo::Time),
     ("ROWKEY", Pseudo::Key),
     ("ROWPARTITION", Pseudo::Partition),
     ("ROWOFFSET", Pseudo::Offset),
     ("ROWHEADERS", Pseudo::Headers),
+    ("ROWFILE", Pseudo::File),
     ("WINDOWSTART", Pseudo::WindowStart),
     ("WINDOWEND", Pseudo::WindowEnd),
 ];

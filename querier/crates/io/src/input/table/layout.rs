@@ -96,7 +96,7 @@ impl Table {
         let has_commas = values.clone().any(|cell| cell.contains(',') && self.is_number(cell));
         self.growth += key.len() + "null".len();
         let is_numeric = !self.options.keep_na && numbers * 2 >= all;
-        self.columns.push(Column { key, is_numeric, has_numbers: numbers > 0, has_commas });
+        self.columns.push(Column { name: name.to_owned(), key, is_numeric, has_numbers: numbers > 0, has_commas });
     }
 
     /// The line and place of a cell such as `$12` or `Total`. Digits such as `0012` are meant to be text.

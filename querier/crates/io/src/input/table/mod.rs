@@ -1,11 +1,13 @@
 //! CSV and TSV: a row of cells as an object.
 
 mod layout;
+mod regular;
 mod rows;
 
 use querier_record::{Value, json};
 
 pub(super) use layout::{is_likely, lacks_rows, starts_with_header};
+pub(super) use regular::Regular;
 pub(super) use rows::Rows;
 
 use super::chunk::Reason;
@@ -31,6 +33,7 @@ pub(super) struct Table {
 
 #[derive(Debug)]
 struct Column {
+    name: String,
     /// Its name in JSON, between a comma and a colon.
     key: String,
     /// Whether `NA` and the like are null in it.

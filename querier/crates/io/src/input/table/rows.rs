@@ -17,6 +17,14 @@ pub(super) struct Cell<'r> {
     pub(super) is_quoted: bool,
 }
 
+impl<'r> Cell<'r> {
+    fn in_quotes(inside: &'r str) -> Self {
+        let is_plain = memchr::memchr2(b'"', b'\r', inside.as_bytes()).is_none();
+        let text = if is_plain { inside.into() } else { inside.replace("\"\"", "\"").replace("\r\n", "\n").into() };
+        Self { text, is_quoted: true }
+    }
+}
+
 impl Dialect {
     /// The cells of a row, up to one whose quotes are wrong.
     #[inline]
@@ -33,9 +41,22 @@ impl Dialect {
             }
             let end = text.bytes().position(|byte| byte == self.separator).unwrap_or(text.len());
             rest = text.get(end + 1..);
-            let text = if self.trims { text[..end].trim_ascii() } else { &text[..end] };
-            Some(Ok(Cell { text: text.into(), is_quoted: false }))
+            Some(Ok(self.unquoted(&text[..end])))
         })
+    }
+
+    /// Text that is known to be one cell, with any quotes at its very ends.
+    #[inline]
+    pub(super) fn cell(self, text: &str) -> Option<Cell<'_>> {
+        match text.strip_prefix('"').filter(|_| self.has_quotes) {
+            Some(rest) => rest.strip_suffix('"').map(Cell::in_quotes),
+            None => Some(self.unquoted(text)),
+        }
+    }
+
+    #[inline]
+    fn unquoted(self, text: &str) -> Cell<'_> {
+        Cell { text: if self.trims { text.trim_ascii() } else { text }.into(), is_quoted: false }
     }
 
     /// From after an opening quote: the cell, and what follows its separator.
@@ -43,10 +64,7 @@ impl Dialect {
         let close = closing_quote(text.as_bytes()).ok_or("a quote is not closed; --keep-quotes reads it as text")?;
         let end = self.cell_end(text.as_bytes(), close + 1);
         let end = end.ok_or("text follows a closing quote; double a quote within quotes, or use --keep-quotes")?;
-        let inside = &text[..close];
-        let is_plain = memchr::memchr2(b'"', b'\r', inside.as_bytes()).is_none();
-        let inside = if is_plain { inside.into() } else { inside.replace("\"\"", "\"").replace("\r\n", "\n").into() };
-        Ok((Cell { text: inside, is_quoted: true }, text.get(end + 1..)))
+        Ok((Cell::in_quotes(&text[..close]), text.get(end + 1..)))
     }
 
     /// Whether a line ends within quotes; `None` if text follows a closing one.
@@ -79,7 +97,7 @@ impl Dialect {
     }
 }
 
-fn closing_quote(bytes: &[u8]) -> Option<usize> {
+pub(super) fn closing_quote(bytes: &[u8]) -> Option<usize> {
     let mut quotes = memchr::memchr_iter(b'"', bytes);
     loop {
         let quote = quotes.next()?;

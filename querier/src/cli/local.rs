@@ -1,0 +1,208 @@
+//! Answers in this process: a client and a backend over the memory PubSub.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use clap::Args;
+use futures::{StreamExt, TryStreamExt};
+use pubsub_connect::{Bus, MemoryPubSub, Registry};
+use querier_engine::Plan;
+use tokio::task::JoinSet;
+
+use super::formats::Formats;
+use super::gauge::Gauge;
+use super::inputs::{Input, Planned, Streams};
+use super::limits::Limits;
+use super::print::{Output, Printing};
+use super::reader::Reader;
+use super::rejects::Rejects;
+use super::signals::Signals;
+use super::topic::{Destination, Subscriptions, Topics};
+use super::{Failure, files, say};
+use crate::{Client, Error, Query, ReadOptions, RunningQuery, SERVICE, Settings, SqlSerDe};
+
+/// Both ends are in this process, so neither gives up on the other, even if the process is stopped for a long while.
+const PATIENCE: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// How many queries may wait for their acknowledgement at once.
+const SUBMITTED_AT_ONCE: usize = 256;
+
+/// The flags that say what is read, and how.
+#[derive(Args)]
+pub(super) struct Local {
+    #[command(flatten)]
+    pub(super) streams: Streams,
+    /// Keep bad and late records in this file, each with its place and the reason
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
+    /// Stop at the first bad record, and exit with 1
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    pub(super) formats: Formats,
+    #[command(flatten)]
+    topics: Topics,
+    #[command(flatten)]
+    pub(super) limits: Limits,
+}
+
+/// Some statements, and what a message about them starts with.
+pub(super) struct Script {
+    pub(super) text: String,
+    pub(super) origin: String,
+}
+
+/// Queries and their inputs, which are known to fit each other. Nothing has been read or written yet.
+pub(super) struct Prepared {
+    queries: Vec<Query>,
+    streams: Vec<Planned>,
+    settings: Settings,
+    options: ReadOptions,
+    destination: Option<Destination>,
+}
+
+impl Prepared {
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &Input> {
+        self.streams.iter().flat_map(|stream| &stream.inputs)
+    }
+}
+
+impl Local {
+    pub(super) fn prepare(&self, script: &Script, inputs: Vec<Input>) -> Result<Prepared, Failure> {
+        let settings = self.limits.settings().map_err(Failure::usage)?;
+        let queries = self.queries(script, &settings)?;
+        let zone = self.limits.time_zone.as_deref();
+        let streams = self.streams.plan(&queries, inputs, |input, is_table| {
+            self.topics.find(input, is_table, zone).map_err(Failure::Usage)
+        })?;
+        let topics: Vec<_> = streams.iter().flat_map(|stream| &stream.topics).collect();
+        if !topics.is_empty() && streams.iter().all(|stream| stream.inputs.is_empty()) && self.formats.is_other() {
+            return Err(Failure::usage(
+                "a topic's messages are JSON; --input-format and --encoding are for files and pipes",
+            ));
+        }
+        let destination = self.topics.check(&queries, &topics).map_err(Failure::Usage)?;
+        let settings = self.streams.declare(settings, &streams)?;
+        let prepared = Prepared { queries, streams, settings, options: self.formats.options()?, destination };
+        files::keep_apart(prepared.inputs(), self.rejects.as_deref())?;
+        Ok(prepared)
+    }
+
+    /// Prints the answers. The first signal gives the result so far, and a second gives up on that.
+    pub(super) async fn answer(
+        &self,
+        registry: &Registry,
+        prepared: Prepared,
+        output: &Output,
+        signals: Signals,
+    ) -> Result<(), Failure> {
+        let rejects = Arc::new(Rejects::new(self.rejects.as_deref())?);
+        let gauge = Gauge::new(prepared.streams.iter().map(Planned::size).sum());
+        let is_typed = prepared.inputs().any(|input| *input == Input::Stdin) && std::io::stdin().is_terminal();
+        let shown = Some(Arc::clone(&gauge)).filter(|_| !is_typed);
+        let printing = output.start_with(&prepared.queries, prepared.destination.is_none(), shown)?;
+        if is_typed {
+            say("notice", "no INPUT is named, so records are read from the keyboard; Ctrl-D ends them");
+        }
+        let outcome = self.run(registry, prepared, printing, &gauge, Arc::clone(&rejects), signals).await;
+        rejects.finish().and(outcome)
+    }
+
+    fn queries(&self, Script { text, origin }: &Script, settings: &Settings) -> Result<Vec<Query>, Failure> {
+        let queries =
+            Query::parse_script(text, settings).map_err(|error| Failure::usage(format_args!("{origin}{error}")))?;
+        let reads_the_past = |plan: &&Arc<Plan>| plan.past(SystemTime::now()).is_some();
+        let live = queries.iter().map(Plan::of).filter(reads_the_past).try_for_each(|plan| plan.check_live());
+        live.map_err(|error| Failure::usage(format_args!("{origin}{error}")))?;
+        match queries.len() {
+            0 => Err(Failure::usage(format_args!("{origin}there is no statement; write one such as SELECT COUNT(*)"))),
+            count if count > self.limits.max_queries => Err(Failure::usage(format_args!(
+                "{origin}there are {count} statements, and the limit on running queries is {}; raise it with --max-queries",
+                self.limits.max_queries
+            ))),
+            _ => Ok(queries),
+        }
+    }
+
+    async fn run(
+        &self,
+        registry: &Registry,
+        Prepared { queries, streams, settings, options, destination }: Prepared,
+        printing: Printing,
+        gauge: &Arc<Gauge>,
+        rejects: Arc<Rejects>,
+        mut signals: Signals,
+    ) -> Result<(), Failure> {
+        let bus = Bus::new(MemoryPubSub::new());
+        let service = bus.service(SERVICE).lease(PATIENCE).accept_timeout(PATIENCE).recovery_timeout(PATIENCE);
+        let backend = self.limits.backend(&bus, settings).service(service.clone()).max_backlog(None).grace(PATIENCE);
+        let backend = backend.planned(queries.iter().filter(|query| !Plan::of(query).needs_declarations()));
+        let backend = backend.strict(self.strict).on_bad_record(move |record| rejects.add(record)).start().await?;
+        let mut readers: Vec<_> =
+            streams.into_iter().map(|planned| Reader::open(&backend, planned, &options, gauge)).collect();
+
+        let client = Client::builder(&bus).service(service).serde(SqlSerDe::lazy()).connect().await?;
+        let started = submit(&client, &queries).await?;
+        let mut subscriptions = Subscriptions::new(registry, &queries[0]);
+        for reader in &mut readers {
+            reader.subscribe(&mut subscriptions).await?;
+        }
+        let Printing { clips, mut outcome, written } = match destination {
+            Some(destination) => destination.open(registry, printing).await?,
+            None => printing,
+        };
+        for (number, running) in (1..).zip(started) {
+            tokio::spawn(forward(running, format!("q{number}"), clips.clone()));
+        }
+        drop(clips);
+        gauge.watch(readers.iter().map(|reader| reader.stream.clone()).collect());
+        let mut readers: JoinSet<bool> = readers.into_iter().map(Reader::read).collect();
+        let topics = subscriptions.start(&written);
+
+        let printed = tokio::select! {
+            printed = &mut outcome => printed,
+            () = signals.next() => {
+                say("notice", "interrupted; this is the result so far");
+                let stopped = topics.interrupt();
+                tokio::spawn(async {
+                    stopped.await;
+                    backend.shutdown().await
+                });
+                tokio::select! {
+                    printed = outcome => printed,
+                    () = signals.next() => return Err(Failure::Reported),
+                }
+            }
+        };
+        let closed = tokio::select! {
+            closed = topics.close() => closed,
+            () = signals.next() => Err(Failure::Reported),
+        };
+        printed?.and(closed)?;
+        let all_read = std::iter::from_fn(|| readers.try_join_next()).all(|is_good| is_good.unwrap_or(false));
+        if all_read { Ok(()) } else { Err(Failure::Reported) }
+    }
+}
+
+/// Starts the queries, and gives them in their order. Of several that are refused, the first is told of.
+async fn submit(client: &Client, queries: &[Query]) -> Result<Vec<RunningQuery>, Failure> {
+    let submissions = (1..).zip(queries).map(|(number, query)| async move {
+        client.submit(query.text()).await.map_err(|error| match error {
+            Error::Refused(reason) if queries.len() > 1 => Failure::usage(format_args!("q{number}: {reason}")),
+            Error::Refused(reason) => Failure::usage(reason),
+            error => error.into(),
+        })
+    });
+    futures::stream::iter(submissions).buffered(SUBMITTED_AT_ONCE).try_collect().await
+}
+
+async fn forward(mut query: RunningQuery, id: String, clips: tokio::sync::mpsc::Sender<crate::Clip>) {
+    while let Some(mut clip) = query.next_clip().await {
+        clip.id.clone_from(&id);
+        if clips.send(clip).await.is_err() {
+            break;
+        }
+    }
+}
