@@ -39,6 +39,17 @@ pub enum Error {
         /// The budget, in bytes.
         budget: usize,
     },
+    /// The query grew past the memory that was set for it alone.
+    #[error(
+        "the query needs more than the {} of memory that is set for it; try a window, TOP, APPROX_COUNT_DISTINCT or \
+         a LIMIT, or raise that with SET memory",
+        size(*cap)
+    )]
+    #[non_exhaustive]
+    MemoryCap {
+        /// The most that it may take, in bytes.
+        cap: usize,
+    },
     /// The query gave results faster than its rate limit.
     #[error(
         "the query gave {rate:.0} results a second, and the rate limit is {limit:.0}; try a narrower WHERE, or a \
@@ -54,6 +65,9 @@ pub enum Error {
     /// The bytes are not a partial result of this query.
     #[error("the partial result {0}")]
     Partial(String),
+    /// A persistent query's state cannot be saved, or cannot be restored from these bytes.
+    #[error("the checkpoint {0}")]
+    Checkpoint(String),
     /// The query panicked, in a registered function or through a fault of ours.
     #[error("the query panicked: {0}")]
     Panic(String),

@@ -1,9 +1,17 @@
 //! What a host with several sources and partitions tells a [`Querier`], and asks of it. Sources go by their number
 //! in the [`Plan`](crate::Plan). These are no methods, since `Querier` is public and they are not.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::{Progress, Querier, micros};
+use querier_record::Arena;
+use querier_sql::Kind;
+
+use crate::plan::{self, Form};
+use crate::{
+    Checkpoint, Error, Extent, Plan, Progress, Querier, Query, ResultType, Settings, SqlError, StreamSettings,
+};
+use crate::{micros, row_key};
 
 /// A join with less state than this gains nothing by making one source wait for another.
 const WORTH_WAITING: usize = 1 << 20;
@@ -32,4 +40,61 @@ pub fn matched(querier: &Querier) -> u64 {
 /// The source that should be read before any more of this one is, to keep the state small.
 pub fn awaited(querier: &Querier, source: usize) -> Option<usize> {
     querier.inputs().awaited(&querier.query().0, source, querier.memory() > WORTH_WAITING)
+}
+
+/// Says that a table has given the rows that it had when the query started. Until then, a join's other sources wait.
+pub fn loaded(querier: &mut Querier, source: usize, now: SystemTime) {
+    querier.change_inputs(micros(now), |inputs| inputs.end(source));
+}
+
+/// Declares a table that changes, with the [`key_columns`](crate::Plan::key_columns) that it has. Its blocks come
+/// with their [changes](crate::Origin::change), and it never ends.
+pub fn table(declared: StreamSettings, key_columns: &[Option<String>], is_windowed: bool) -> StreamSettings {
+    let result = if is_windowed { ResultType::WindowedTable } else { ResultType::Table };
+    let table = Form { result, key_columns: key_columns.to_vec(), ..Form::default() };
+    StreamSettings { table: Some(table), extent: Extent::Table, ..declared }
+}
+
+/// Settings with the same memory budget, of which each query may take only this many bytes.
+pub fn cap_memory(mut settings: Settings, bytes: usize) -> Settings {
+    settings.budget = settings.budget.capped(bytes);
+    settings
+}
+
+/// Plans a `SELECT` that runs until it is ended, and whose state can be saved.
+///
+/// Each line of its clips is a key as JSON, a tab and a row. A stream's row may have no key. A key with no row is a
+/// tombstone. A table's groups are given by [`checkpoint`], when their window closes and at the end, if they changed.
+pub fn persistent(select: &str, settings: &Settings, kind: Kind) -> Result<Query, SqlError> {
+    Plan::persistent(select, settings, kind).map(|plan| Query(Arc::new(plan)))
+}
+
+/// Puts the rows that have changed into a persistent querier's output, and gives the state that has changed since the
+/// last call, if any has. Each part must be stored, together with all the output so far.
+pub fn checkpoint(querier: &mut Querier, now: SystemTime) -> Result<Option<Checkpoint>, Error> {
+    querier.checkpoint(now)
+}
+
+/// A querier that goes on from a whole part and all the later ones, in order. If the parts are those of another query,
+/// which this one [`fits`], its output starts with the rows of its table that now read differently.
+pub fn restore(id: impl Into<String>, query: &Query, parts: &[Vec<u8>], now: SystemTime) -> Result<Querier, Error> {
+    Querier::restore(id.into(), query, parts, now)
+}
+
+/// Whether the new query can be [restored](restore) from the parts of the old one; if not, what differs.
+pub fn fits(old: &Query, new: &Query) -> Result<(), String> {
+    plan::fits(&old.0, &new.0)
+}
+
+/// The key with these parts, each of which is valid JSON, as a persistent query spells it.
+pub fn key(parts: &[&str]) -> String {
+    let mut key = String::new();
+    row_key::write(&mut key, row_key::read(parts, &Arena::new()));
+    key
+}
+
+/// A hash of a key's parts, each of which is valid JSON. It is the same in every process and version, and for parts
+/// that are `=`, such as `"5"`, `5` and `5.0`.
+pub fn lookup_hash(parts: &[&str]) -> u64 {
+    row_key::lookup_hash(row_key::read(parts, &Arena::new()))
 }

@@ -7,12 +7,14 @@
 //! This crate is internal to `querier`, which re-exports what is promised.
 
 mod aggregate;
+mod checkpoint;
 mod clip;
 mod columns;
 mod error;
 mod event;
 mod expr;
 mod functions;
+mod head;
 pub mod host;
 mod index;
 mod keys;
@@ -24,8 +26,10 @@ mod partial;
 mod plan;
 mod querier;
 mod query;
+mod queue;
 mod rate;
 mod roster;
+mod row_key;
 mod rows;
 mod settings;
 mod stream;
@@ -33,13 +37,14 @@ mod unseen;
 
 use std::time::{Duration, SystemTime};
 
+pub use checkpoint::Checkpoint;
 pub use clip::{Clip, Estimate, Meta, Signal, Window};
 pub use columns::Columns;
 pub use error::{Error, SqlError};
 pub use event::{Miss, Progress};
 pub use expr::Origin;
 pub use functions::{FunctionHelp, ScalarFunction};
-pub use plan::{Bound, Look, Plan, StreamName};
+pub use plan::{Bound, Look, Plan, ResultType, StreamName};
 pub use querier::{Mode, Querier};
 pub use querier_sql::{Action, Column, Command, Create, Kind, Listing, Name, Span};
 pub use query::Query;

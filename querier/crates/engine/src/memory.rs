@@ -22,6 +22,13 @@ static HALF_OF_THE_MACHINE: LazyLock<usize> = LazyLock::new(|| {
 
 #[derive(Debug)]
 pub(crate) struct Budget {
+    /// The most that one query may take: the pool's limit, unless a cap is lower.
+    limit: usize,
+    pool: Arc<Pool>,
+}
+
+#[derive(Debug)]
+struct Pool {
     limit: usize,
     used: AtomicUsize,
     leases: AtomicUsize,
@@ -29,7 +36,12 @@ pub(crate) struct Budget {
 
 impl Budget {
     pub(crate) fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, used: AtomicUsize::new(0), leases: AtomicUsize::new(0) })
+        Arc::new(Self { limit, pool: Arc::new(Pool { limit, used: AtomicUsize::new(0), leases: AtomicUsize::new(0) }) })
+    }
+
+    /// The same budget, of which each query may take only this much.
+    pub(crate) fn capped(&self, bytes: usize) -> Arc<Self> {
+        Arc::new(Self { limit: bytes.min(self.pool.limit), pool: Arc::clone(&self.pool) })
     }
 
     pub(crate) fn half_of_the_machine() -> Arc<Self> {
@@ -41,7 +53,7 @@ impl Budget {
     }
 
     pub(crate) fn used(&self) -> usize {
-        self.used.load(Relaxed)
+        self.pool.used.load(Relaxed)
     }
 
     /// What one query may use for a moment, beside its state: for one block's values, or for a result.
@@ -50,7 +62,11 @@ impl Budget {
     }
 
     pub(crate) fn exceeded(&self) -> Error {
-        Error::Memory { budget: self.limit }
+        if self.limit < self.pool.limit {
+            Error::MemoryCap { cap: self.limit }
+        } else {
+            Error::Memory { budget: self.limit }
+        }
     }
 }
 
@@ -63,7 +79,7 @@ pub(crate) struct Lease {
 
 impl Lease {
     pub(crate) fn new(budget: &Arc<Budget>) -> Self {
-        budget.leases.fetch_add(1, Relaxed);
+        budget.pool.leases.fetch_add(1, Relaxed);
         Self { budget: Arc::clone(budget), held: 0 }
     }
 
@@ -75,13 +91,16 @@ impl Lease {
     /// it: a small query never pays for a large one beside it.
     #[inline]
     pub(crate) fn resize(&mut self, bytes: usize) -> Result<()> {
-        let (budget, before) = (&self.budget, std::mem::replace(&mut self.held, bytes));
+        let (pool, before) = (&self.budget.pool, std::mem::replace(&mut self.held, bytes));
         if bytes < before {
-            budget.used.fetch_sub(before - bytes, Relaxed);
+            pool.used.fetch_sub(before - bytes, Relaxed);
         } else if bytes > before {
-            let used = budget.used.fetch_add(bytes - before, Relaxed) + bytes - before;
-            if used > budget.limit && bytes > budget.limit / budget.leases.load(Relaxed) {
-                return Err(budget.exceeded());
+            let used = pool.used.fetch_add(bytes - before, Relaxed) + bytes - before;
+            if bytes > self.budget.limit {
+                return Err(self.budget.exceeded());
+            }
+            if used > pool.limit && bytes > pool.limit / pool.leases.load(Relaxed) {
+                return Err(Error::Memory { budget: pool.limit });
             }
         }
         Ok(())
@@ -90,7 +109,7 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.held, Relaxed);
-        self.budget.leases.fetch_sub(1, Relaxed);
+        self.budget.pool.used.fetch_sub(self.held, Relaxed);
+        self.budget.pool.leases.fetch_sub(1, Relaxed);
     }
 }

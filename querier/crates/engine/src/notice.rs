@@ -62,6 +62,11 @@ impl Faults {
         self.0.borrow().is_empty()
     }
 
+    /// What a notice says of the fault that stands first in the query.
+    pub(crate) fn describe_first(self, query: &str) -> Option<String> {
+        self.first().map(|(span, reason)| taken_as_null(&quote(query, span), &reason))
+    }
+
     /// The place and the reason of the fault that stands first in the query.
     pub(crate) fn first(self) -> Option<(Span, String)> {
         self.0.into_inner().pop_first().map(|((start, end), reason)| (Span { start, end }, reason))
@@ -75,6 +80,8 @@ pub(crate) struct Notices {
     subjects: BTreeSet<String>,
     /// The subject and the text of each that is still to give.
     pub(crate) pending: Vec<(String, String)>,
+    /// How many faults it has been told of, repeats included.
+    pub(crate) faults: usize,
 }
 
 impl Notices {
@@ -89,14 +96,19 @@ impl Notices {
     #[inline]
     pub(crate) fn add_faults(&mut self, faults: Faults, query: &str) {
         for ((start, end), reason) in faults.0.into_inner() {
+            self.faults += 1;
             let written = quote(query, Span { start, end });
             // A long chain of tests on one field is one notice.
             let is_name = |c: char| c.is_alphanumeric() || "_.@\"`[]()".contains(c);
             let subject = written.split(|c| !is_name(c)).next().unwrap_or_default();
             let kind = reason.split(' ').next().unwrap_or_default();
-            self.add(&format!("{subject} {kind}"), || format!("`{written}`: {reason}; taken as null"));
+            self.add(&format!("{subject} {kind}"), || taken_as_null(&written, &reason));
         }
     }
+}
+
+fn taken_as_null(written: &str, reason: &str) -> String {
+    format!("`{written}`: {reason}; taken as null")
 }
 
 /// A part of the query, on one line.

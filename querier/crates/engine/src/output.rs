@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use querier_record::time;
+use querier_record::{Value, time};
 
-use crate::{Estimate, Micros, Window};
+use crate::{Estimate, Micros, Window, row_key};
 
 /// The makings of one clip.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +32,19 @@ impl Output {
         let [start, end] = [start, end].map(|micros| time::timestamp(micros).to_string());
         self.windows += 1;
         self.open.window = Some(Window { number: self.windows, start, end });
+    }
+
+    /// Ends a line of a persistent query, whose key has been written.
+    #[inline]
+    pub(crate) fn after_key(&mut self, row: &str) {
+        self.open.records.extend(["\t", row, "\n"]);
+    }
+
+    /// Says that a table no longer has a row for these values of a group, in the window with these bounds.
+    pub(crate) fn tombstone<'v>(&mut self, group: impl Iterator<Item = Value<'v>>, window: Option<(Micros, Micros)>) {
+        let bounds = window.into_iter().flat_map(|(start, end)| [start, end]).map(Value::Time);
+        row_key::write(&mut self.open.records, Vec::from_iter(group.chain(bounds)).into_iter());
+        self.after_key("");
     }
 
     /// Makes the open rows a clip of their own.

@@ -4,12 +4,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use foldhash::HashSet;
-use querier_record::{Arena, Batch, Block, Limits, Path, Scanner, Value};
+use querier_record::{Arena, Batch, Block, Limits, Path, Scanner};
 
 use crate::columns::{self, Columns};
 use crate::error::{Error, Result, contain};
 use crate::event::{Arrival, Miss};
-use crate::expr::{Frame, Scanned, Scope, Selection, Shared};
+use crate::expr::{Scanned, Selection, Shared};
 use crate::index::{Candidates, Index};
 use crate::notice::Faults;
 use crate::plan::Source;
@@ -158,20 +158,8 @@ impl Worker {
             if !is_running(&member.handle) {
                 return;
             }
-            let arrival = contain(|| {
-                let (scope, source) = (Scope::new(arena, &member.query.0.settings, now), member.source());
-                let rows = source.head.apply(first_step, Frame::of_records(&scanned), rows, &scope);
-                let times = source.time.as_ref().map_or_else(Vec::new, |time| {
-                    let column = time.eval(&Frame::of_records(&scanned), Selection::All(batch.len()), &scope);
-                    (0..batch.len())
-                        .map(|row| if let Value::Time(time) = column.get(row) { Some(time) } else { None })
-                        .collect()
-                });
-                Ok((Arrival { source: member.source, partition: origin.partition(), rows, times }, scope.finish()?))
-            });
-            let is_nothing = |(arrival, faults): &(Arrival<'_>, Faults)| {
-                arrival.rows.len == 0 && arrival.times.is_empty() && faults.is_empty()
-            };
+            let arrival = contain(|| member.query.0.prepare(member.source, &scanned, (first_step, rows), arena, now));
+            let is_nothing = |(arrival, faults): &(Arrival<'_>, Faults)| arrival.is_empty() && faults.is_empty();
             if !arrival.as_ref().is_ok_and(is_nothing) {
                 prepared.push((&member.handle, Prepared { arrival, now }));
             }
@@ -235,7 +223,7 @@ pub struct Prepared<'a> {
 }
 
 impl Prepared<'_> {
-    /// Passes the rows through the querier's operators, and gives the records that did not count, by their row.
+    /// Passes the rows through the querier's operators, and gives the records that did not count in full, by their row.
     pub fn give(self, querier: &mut Querier) -> Vec<(usize, Miss)> {
         querier.absorb(self.arrival, self.now)
     }

@@ -8,6 +8,7 @@ use querier_sql::{Item, Op, Statement};
 use crate::Micros;
 use crate::error::{Error, Result};
 use crate::functions::Functions;
+use crate::plan::Form;
 
 /// What is declared of a stream; see [`Settings::stream`](crate::Settings::stream).
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,8 @@ pub struct StreamSettings {
     pub(crate) timestamp: Option<Path>,
     pub(crate) format: TimeFormat,
     pub(crate) extent: Extent,
+    /// What its rows are, if it is a table that changes.
+    pub(crate) table: Option<Form>,
 }
 
 /// Whether a stream ends, which decides what a join makes of it, and when its records are late.

@@ -96,6 +96,14 @@ impl Aggregate for CountDistinct {
         let bounds = || Estimate { sketch: "HyperLogLog".into(), relative_error: Some(ERROR), ..Estimate::default() };
         matches!(seen, Seen::Sketch(_)).then(bounds)
     }
+
+    fn entries(seen: &Seen) -> usize {
+        if let Seen::Keys(keys) = seen { keys.len() } else { 0 }
+    }
+
+    fn after(seen: &Seen, entries: usize) -> Option<Seen> {
+        if let Seen::Keys(keys) = seen { Some(Seen::Keys(keys.after(entries))) } else { None }
+    }
 }
 
 /// A HyperLogLog. It is saved in the format of Apache DataSketches.

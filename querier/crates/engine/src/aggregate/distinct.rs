@@ -48,6 +48,14 @@ impl<A: Aggregate> Aggregate for Distinct<A> {
     fn estimate(&self, (_, state): &Self::State) -> Option<Estimate> {
         self.0.estimate(state)
     }
+
+    fn entries((seen, _): &Self::State) -> usize {
+        seen.len()
+    }
+
+    fn after((seen, _): &Self::State, entries: usize) -> Option<Self::State> {
+        Some((seen.after(entries), A::State::default()))
+    }
 }
 
 impl<A: Aggregate> Distinct<A> {

@@ -117,6 +117,16 @@ impl Distribution {
         let bounds = || Estimate { sketch: "DDSketch".into(), relative_error: Some(ERROR), ..Estimate::default() };
         matches!(self, Self::Sketch(_)).then(bounds)
     }
+
+    /// How many numbers it holds as they came.
+    pub(super) fn entries(&self) -> usize {
+        if let Self::Exact(samples) = self { samples.len() } else { 0 }
+    }
+
+    /// Those after the first so many.
+    pub(super) fn after(&self, entries: usize) -> Option<Self> {
+        if let Self::Exact(samples) = self { Some(Self::Exact(samples[entries..].to_vec())) } else { None }
+    }
 }
 
 /// A number in half the room of a [`Number`]. An integer beyond 64 bits is the nearest float.

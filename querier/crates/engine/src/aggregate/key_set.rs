@@ -88,6 +88,14 @@ impl KeySet {
             Self::Many(table) => size_of::<KeyTable>() + table.bytes(),
         }
     }
+
+    /// The keys after the first so many.
+    pub(super) fn after(&self, count: usize) -> Self {
+        match self {
+            Self::Few(bytes) => few(bytes).skip(count).collect(),
+            Self::Many(table) => (count..table.len()).map(|number| table.key(number)).collect(),
+        }
+    }
 }
 
 #[inline]

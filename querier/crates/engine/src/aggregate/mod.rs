@@ -54,7 +54,7 @@ pub(crate) fn generator(generator: &Generator) -> Result<Box<dyn States>, Refusa
 
 /// How the values of a group become its result.
 pub(crate) trait Aggregate: Clone + Send + Sync + 'static {
-    /// What one group holds. Its serialized form is part of the partial result's format.
+    /// What one group holds. Its serialized form is part of the formats of partial results and checkpoints.
     type State: Clone + Default + Send + Sync + Serialize + DeserializeOwned;
 
     /// Takes in one row. Rows come in input order. A fault leaves the row out.
@@ -73,6 +73,16 @@ pub(crate) trait Aggregate: Clone + Send + Sync + 'static {
 
     /// The bounds of the result, if it is not exact. The caller fills in `of`.
     fn estimate(&self, _state: &Self::State) -> Option<Estimate> {
+        None
+    }
+
+    /// For a state that grows only at its end: how many entries it has. A checkpoint then holds only the later ones.
+    fn entries(_state: &Self::State) -> usize {
+        0
+    }
+
+    /// The entries after the first so many, as a state to [`merge`](Self::merge); `None` if it has no entries any more.
+    fn after(_state: &Self::State, _entries: usize) -> Option<Self::State> {
         None
     }
 }

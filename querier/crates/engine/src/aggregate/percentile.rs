@@ -104,4 +104,12 @@ impl Aggregate for Ranked {
     fn estimate(&self, numbers: &Distribution) -> Option<Estimate> {
         numbers.estimate()
     }
+
+    fn entries(numbers: &Distribution) -> usize {
+        numbers.entries()
+    }
+
+    fn after(numbers: &Distribution, entries: usize) -> Option<Distribution> {
+        numbers.after(entries)
+    }
 }

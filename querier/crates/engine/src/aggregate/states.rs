@@ -1,14 +1,20 @@
 //! One aggregate's state for every group, behind one interface.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 
 use querier_record::{Column, Value};
 
 use super::Aggregate;
 use crate::Estimate;
+use crate::checkpoint::{Reader, Writer};
+use crate::error::Result;
 use crate::expr::truth;
 use crate::functions::{Args, Call};
 use crate::notice::Fault;
+
+/// A state with fewer entries than this is written whole whenever it changes.
+const FEW_ENTRIES: usize = 32;
 
 /// The states of one call of an aggregate, by group number.
 pub(crate) trait States: Any + Send + Sync {
@@ -27,10 +33,14 @@ pub(crate) trait States: Any + Send + Sync {
     fn save(&self) -> postcard::Result<Vec<u8>>;
     /// What `save` gave, if it holds this many groups.
     fn load(&self, bytes: &[u8], groups: usize) -> Option<Box<dyn States>>;
+    /// Writes the states of these groups. If `is_afresh`, no earlier part holds any of them.
+    fn checkpoint(&mut self, groups: &[u32], is_afresh: bool, part: &mut Writer);
+    /// Takes in what `checkpoint` wrote of these groups.
+    fn restore(&mut self, groups: &[u32], part: &mut Reader<'_>) -> Result<()>;
 }
 
 pub(crate) fn states(aggregate: impl Aggregate) -> Box<dyn States> {
-    Box::new(StatesOf { aggregate, states: Vec::new(), heap: 0 })
+    Box::new(StatesOf { aggregate, states: Vec::new(), heap: 0, saved: BTreeMap::new() })
 }
 
 #[derive(Clone)]
@@ -38,6 +48,8 @@ struct StatesOf<A: Aggregate> {
     aggregate: A,
     states: Vec<A::State>,
     heap: usize,
+    /// For each state with many [entries](Aggregate::entries), how many of them are in a checkpoint.
+    saved: BTreeMap<u32, usize>,
 }
 
 impl<A: Aggregate> StatesOf<A> {
@@ -48,6 +60,13 @@ impl<A: Aggregate> StatesOf<A> {
         let result = change(&self.aggregate, state);
         self.heap = (self.heap + A::heap_bytes(state)).saturating_sub(before);
         result
+    }
+
+    #[inline]
+    fn note_saved(&mut self, group: u32) {
+        if let entries @ FEW_ENTRIES.. = A::entries(&self.states[group as usize]) {
+            self.saved.insert(group, entries);
+        }
     }
 }
 
@@ -99,7 +118,29 @@ impl<A: Aggregate> States for StatesOf<A> {
 
     fn load(&self, bytes: &[u8], groups: usize) -> Option<Box<dyn States>> {
         let states = postcard::from_bytes(bytes).ok().filter(|states: &Vec<A::State>| states.len() == groups)?;
-        Some(Box::new(Self { aggregate: self.aggregate.clone(), heap: states.iter().map(A::heap_bytes).sum(), states }))
+        let heap = states.iter().map(A::heap_bytes).sum();
+        Some(Box::new(Self { aggregate: self.aggregate.clone(), states, heap, saved: BTreeMap::new() }))
+    }
+
+    fn checkpoint(&mut self, groups: &[u32], is_afresh: bool, part: &mut Writer) {
+        if is_afresh {
+            self.saved.clear();
+        }
+        for &group in groups {
+            let state = &self.states[group as usize];
+            let later = self.saved.get(&group).and_then(|&entries| A::after(state, entries));
+            part.put(&(later.is_some(), later.as_ref().unwrap_or(state)));
+            self.note_saved(group);
+        }
+    }
+
+    fn restore(&mut self, groups: &[u32], part: &mut Reader<'_>) -> Result<()> {
+        for &group in groups {
+            let (is_later, read): (bool, A::State) = part.take()?;
+            self.change(group, |aggregate, state| if is_later { aggregate.merge(state, &read) } else { *state = read });
+            self.note_saved(group);
+        }
+        Ok(())
     }
 }
 

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Progress;
 use crate::Micros;
+use crate::checkpoint::{Reader, Writer};
+use crate::error::Result;
 use crate::plan::Role;
 
 /// A partition that has been quiet for this long is idle.
@@ -156,6 +158,20 @@ impl Clock {
         let keeps_step = matches!(self.role, Role::Timed { grace: Some(_) } | Role::Windowed { aligns: true });
         let busy = self.partitions.values().filter(|partition| partition.quiet_for == 0);
         busy.map(|partition| partition.latest).max().filter(|_| keeps_step && !self.has_ended)
+    }
+
+    pub(super) fn checkpoint(&self, part: &mut Writer) {
+        let latest: Vec<_> = self.partitions.iter().map(|(number, partition)| (number, partition.latest)).collect();
+        part.put(&(latest, self.latest_of_ended, self.watermark, self.has_ended));
+    }
+
+    /// Every partition counts as busy again: nothing is known of what came while the query was down.
+    pub(super) fn restore(&mut self, part: &mut Reader<'_>, now: Micros) -> Result<()> {
+        let latest: Vec<(Option<u32>, Micros)>;
+        (latest, self.latest_of_ended, self.watermark, self.has_ended) = part.take()?;
+        self.partitions = latest.into_iter().map(|(number, latest)| (number, Partition { latest, ..BUSY })).collect();
+        self.unhosted = (self.partitions.contains_key(&None) && !self.has_ended).then_some((now, now));
+        Ok(())
     }
 
     fn less_grace(&self, time: Micros) -> Micros {

@@ -1,36 +1,30 @@
 //! Rows that wait: for a lookup to be whole, or for the other sources to reach their time.
 
-use std::collections::VecDeque;
-
 use super::Stamp;
+use crate::checkpoint::{Reader, Writer};
 use crate::error::Result;
 use crate::operator::{Chain, Run};
+use crate::queue::Queue;
 use crate::rows::{CHUNK, Rows};
-
-/// An encoded row, after its place in the order in which rows go on.
-type Waiting = (i64, Box<[u8]>);
 
 #[derive(Clone)]
 pub(super) struct Gate {
-    queues: Vec<VecDeque<Waiting>>,
+    /// Each source's rows, with their places in the order in which rows go on.
+    queues: Vec<Queue>,
     arrivals: i64,
-    bytes: usize,
 }
 
 impl Gate {
     pub(super) fn new(sources: usize) -> Self {
-        Self { queues: vec![VecDeque::new(); sources], arrivals: 0, bytes: 0 }
+        Self { queues: vec![Queue::default(); sources], arrivals: 0 }
     }
 
     /// Keeps rows, to go on in the order of their time, or else of their arrival.
     pub(super) fn hold(&mut self, source: usize, rows: &Rows<'_>, by_time: bool) {
         self.arrivals += 1;
         for row in 0..rows.len {
-            let mut bytes = Vec::new();
-            rows.encode(row, &mut bytes);
-            self.bytes += bytes.len() + size_of::<Waiting>();
             let place = Stamp::of(rows, row).time.filter(|_| by_time).unwrap_or(self.arrivals);
-            self.queues[source].push_back((place, bytes.into()));
+            self.queues[source].push(place, rows, row);
         }
     }
 
@@ -46,20 +40,29 @@ impl Gate {
             if rows.is_empty() {
                 return Ok(());
             }
-            self.bytes -= rows.iter().map(|row| row.len() + size_of::<Waiting>()).sum::<usize>();
             chain.push(&Rows::decode(rows.iter().map(|row| &**row), run.plan.sources[0].head.outputs.len()), run)?;
         }
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.bytes
+        self.queues.iter().map(Queue::bytes).sum()
+    }
+
+    pub(super) fn checkpoint(&mut self, part: &mut Writer) {
+        part.put(&self.arrivals);
+        self.queues.iter_mut().for_each(|queue| queue.checkpoint(part));
+    }
+
+    pub(super) fn restore(&mut self, part: &mut Reader<'_>, width: usize) -> Result<()> {
+        self.arrivals = part.take()?;
+        self.queues.iter_mut().try_for_each(|queue| queue.restore(part, width))
     }
 
     fn next(&mut self, expects: impl Fn(usize) -> bool) -> Option<Box<[u8]>> {
-        if self.queues.iter().enumerate().any(|(source, queue)| queue.is_empty() && expects(source)) {
+        if self.queues.iter().enumerate().any(|(source, queue)| queue.first_place().is_none() && expects(source)) {
             return None;
         }
-        let first = self.queues.iter_mut().filter(|queue| !queue.is_empty()).min_by_key(|queue| queue[0].0)?;
-        first.pop_front().map(|(_, row)| row)
+        let waiting = self.queues.iter_mut().filter(|queue| queue.first_place().is_some());
+        waiting.min_by_key(|queue| queue.first_place())?.pop()
     }
 }

@@ -1,5 +1,7 @@
 //! The records that did not count: the late ones, and those with no time.
 
+use serde::{Deserialize, Serialize};
+
 use super::Stamp;
 use crate::expr::Selection;
 use crate::notice::Notices;
@@ -7,8 +9,8 @@ use crate::operator::Run;
 use crate::rows::Rows;
 use crate::{Micros, Plan};
 
-/// Why a record did not count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+/// Why a record did not count, or not in full.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Miss {
     /// It came after its window had closed.
     #[error("the record is late: its window had closed")]
@@ -16,9 +18,12 @@ pub enum Miss {
     /// Its event time is missing, or is no time.
     #[error("the record has no event time")]
     NoTime,
+    /// An expression of a persistent query failed on it, and was taken as null. It counted all the same.
+    #[error("{0}")]
+    Failed(String),
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Misses {
     late: usize,
     untimed: usize,
@@ -63,8 +68,8 @@ impl Misses {
             let what = "a record was late, and is missing from a window that had closed";
             notices.add("late", || format!("{what}; state a longer GRACE PERIOD to wait for such records"));
         }
-        if let Some(source) = self.untimed_source {
-            notices.add("untimed", || match &plan.settings.of_stream(&plan.sources[source].stream).timestamp {
+        if let Some(source) = self.untimed_source.and_then(|source| plan.sources.get(source)) {
+            notices.add("untimed", || match &plan.settings.of_stream(&source.stream).timestamp {
                 Some(field) => format!("a record has no time in `{field}`, and is left out"),
                 None => "a record has no time, and is left out".to_owned(),
             });

@@ -13,6 +13,7 @@ pub use misses::Miss;
 use misses::Misses;
 pub(crate) use stamp::{STAMP_WIDTH, Stamp};
 
+use crate::checkpoint::{Reader, Writer, ensure};
 use crate::error::Result;
 use crate::notice::Notices;
 use crate::operator::{Chain, Run};
@@ -41,6 +42,17 @@ pub(crate) struct Arrival<'a> {
     pub(crate) rows: Rows<'a>,
     /// The event time of each of the block's records, whether or not it has rows; if the source needs times.
     pub(crate) times: Vec<Option<Micros>>,
+    /// The key of each of the block's records, if the source is a table whose deletions count.
+    pub(crate) keys: Vec<&'a str>,
+    /// For a persistent query: the first records on which the head failed, by their row, each with the reason.
+    pub(crate) failed: Vec<(usize, String)>,
+}
+
+impl Arrival<'_> {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.len == 0 && self.times.is_empty() && self.keys.is_empty()
+    }
 }
 
 /// The sources of a running query.
@@ -62,19 +74,35 @@ impl Inputs {
         Self { clocks, gate, watermarks: Vec::new(), records: 0, misses: Misses::default() }
     }
 
-    /// Passes rows on, and gives the records that did not count, each by its row in the block.
+    /// Passes rows on, and gives the records that did not count in full, each by its row in the block.
     #[inline]
     pub(crate) fn take(
         &mut self,
-        arrival: Arrival<'_>,
+        mut arrival: Arrival<'_>,
+        chain: &mut Chain<'_>,
+        run: &mut Run<'_>,
+    ) -> Result<Vec<(usize, Miss)>> {
+        let of_head = std::mem::take(&mut arrival.failed).into_iter().map(|(row, reason)| (row, Miss::Failed(reason)));
+        let mut missed = if !arrival.keys.is_empty() {
+            chain.change(arrival.source, &arrival.keys, &arrival.rows, run).map(|()| Vec::new())
+        } else if run.plan.is_plain() {
+            chain.push(&arrival.rows, run).map(|()| blamed(run, 0))
+        } else {
+            self.take_in_time(arrival, chain, run)
+        }?;
+        missed.extend(of_head);
+        missed.sort_by_key(|&(row, _)| row);
+        missed.dedup();
+        Ok(missed)
+    }
+
+    fn take_in_time(
+        &mut self,
+        Arrival { source, partition, mut rows, times, .. }: Arrival<'_>,
         chain: &mut Chain<'_>,
         run: &mut Run<'_>,
     ) -> Result<Vec<(usize, Miss)>> {
         let plan = run.plan;
-        if plan.is_plain() {
-            return chain.push(&arrival.rows, run).map(|()| Vec::new());
-        }
-        let Arrival { source, partition, mut rows, times } = arrival;
         if self.clocks[source].has_ended() {
             return Ok(Vec::new());
         }
@@ -93,7 +121,7 @@ impl Inputs {
         }
         let late = self.misses.count_late(run).into_iter().filter(|&record| record >= first_record);
         missed.extend(late.map(|record| ((record - first_record) as usize, Miss::Late)));
-        missed.sort_by_key(|&(row, _)| row);
+        missed.extend(blamed(run, if times.is_empty() { 0 } else { first_record }));
         self.advance(chain, run).map(|()| missed)
     }
 
@@ -107,6 +135,11 @@ impl Inputs {
 
     pub(crate) fn end_all(&mut self) {
         self.clocks.iter_mut().for_each(Clock::end);
+    }
+
+    /// How many sources have ended.
+    pub(crate) fn ended(&self) -> usize {
+        self.clocks.iter().filter(|clock| clock.has_ended()).count()
     }
 
     pub(crate) fn have_ended(&self) -> bool {
@@ -172,6 +205,23 @@ impl Inputs {
         self.misses.report(plan, is_last, notices);
     }
 
+    pub(crate) fn checkpoint(&mut self, plan: &Plan, part: &mut Writer) {
+        if !plan.is_plain() {
+            part.put(&(&self.watermarks, self.records, &self.misses));
+            self.clocks.iter().for_each(|clock| clock.checkpoint(part));
+            self.gate.checkpoint(part);
+        }
+    }
+
+    pub(crate) fn restore(&mut self, parts: &mut [Reader<'_>], run: &Run<'_>) -> Result<()> {
+        for part in parts.iter_mut().filter(|_| !run.plan.is_plain()) {
+            (self.watermarks, self.records, self.misses) = part.take()?;
+            self.clocks.iter_mut().try_for_each(|clock| clock.restore(part, run.now))?;
+            self.gate.restore(part, run.plan.sources[0].head.outputs.len())?;
+        }
+        ensure(self.watermarks.is_empty() || self.watermarks.len() == self.clocks.len())
+    }
+
     fn awaited_lookup(&self, plan: &Plan) -> Option<usize> {
         plan.sources
             .iter()
@@ -201,4 +251,10 @@ impl Inputs {
         self.watermarks.clone_from(&watermarks);
         chain.watermark(&mut watermarks, run)
     }
+}
+
+/// The records that the operators have blamed for a fault, of the block whose first record has this number.
+fn blamed(run: &mut Run<'_>, first_record: i64) -> Vec<(usize, Miss)> {
+    let in_block = |(record, reason): (i64, _)| Some(((record - first_record).try_into().ok()?, Miss::Failed(reason)));
+    run.failed.drain(..).filter_map(in_block).collect()
 }

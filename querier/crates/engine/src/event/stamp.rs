@@ -1,13 +1,14 @@
 //! What a row knows of its time. It travels as the row's last columns, so every step carries it with no more ado.
 
 use querier_record::{Column, Value};
+use serde::{Deserialize, Serialize};
 
 use crate::Micros;
 use crate::rows::Rows;
 
 pub(crate) const STAMP_WIDTH: usize = 4;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     /// Its record's number among those of the query. A source's head gives the record's row in its block.
     pub(crate) record: i64,

@@ -18,6 +18,11 @@ pub trait Origin {
 
     /// A pseudo-column's value for a line, from 0; null where there is none.
     fn pseudo<'a>(&'a self, column: Pseudo, line: usize, arena: &'a Arena) -> Value<'a>;
+
+    /// For a line of a [table](crate::host::table): its key as JSON, and whether it deletes the row with that key.
+    fn change(&self, _line: usize) -> Option<(&str, bool)> {
+        None
+    }
 }
 
 /// Lines that came with nothing.

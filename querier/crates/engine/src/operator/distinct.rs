@@ -3,6 +3,7 @@
 use querier_record::{Arena, Column, Value, codec};
 
 use super::{Chain, Operator, Run};
+use crate::checkpoint::{Reader, Writer, ensure};
 use crate::error::Result;
 use crate::expr::Selection;
 use crate::keys::KeyTable;
@@ -13,11 +14,13 @@ pub(crate) struct Distinct {
     /// How many leading columns tell rows apart. The others are sort keys.
     width: usize,
     seen: KeyTable,
+    /// How many of those are in a checkpoint.
+    saved: usize,
 }
 
 impl Distinct {
     pub(crate) fn new(width: usize) -> Self {
-        Self { width, seen: KeyTable::default() }
+        Self { width, seen: KeyTable::default(), saved: 0 }
     }
 }
 
@@ -40,11 +43,27 @@ impl Operator for Distinct {
     }
 
     fn flush(&mut self, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
-        self.seen = KeyTable::default();
+        *self = Self::new(self.width);
         next.flush(run)
     }
 
     fn bytes(&self) -> usize {
         self.seen.bytes()
+    }
+
+    fn checkpoint(&mut self, part: &mut Writer) {
+        part.tail(self.seen.keys(), &mut self.saved);
+    }
+
+    fn restore(&mut self, parts: &mut [Reader<'_>], _: &mut Run<'_>) -> Result<()> {
+        for part in parts {
+            let tail = part.tail(self.seen.len(), self.width)?;
+            if tail.is_afresh {
+                *self = Self::new(self.width);
+            }
+            tail.runs.into_iter().try_for_each(|key| ensure(self.seen.len() == self.seen.number(key) as usize))?;
+        }
+        self.saved = self.seen.len();
+        Ok(())
     }
 }

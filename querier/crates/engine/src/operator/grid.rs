@@ -27,6 +27,11 @@ impl Grid {
         Self { size, advance, calendar }
     }
 
+    /// The name of the zone whose calendar it follows, if it does.
+    pub(crate) fn calendar(&self) -> Option<&str> {
+        self.calendar.as_ref().and_then(TimeZone::iana_name)
+    }
+
     /// The windows that hold a time.
     pub(super) fn windows(&self, time: Micros) -> Span {
         (self.first_open(time), self.local(time).div_euclid(self.advance))

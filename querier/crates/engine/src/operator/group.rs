@@ -4,6 +4,7 @@ use querier_record::Arena;
 
 use super::{Chain, Operator, Run};
 use crate::aggregate::Groups;
+use crate::checkpoint::{Reader, Writer};
 use crate::error::Result;
 use crate::partial::{self, State};
 use crate::rows::{CHUNK, Rows};
@@ -61,5 +62,13 @@ impl Operator for Group {
 
     fn combine(&mut self, groups: &[u8], _: Chain<'_>, _: &mut Run<'_>) -> Result<()> {
         self.add_saved(groups).map(drop)
+    }
+
+    fn checkpoint(&mut self, part: &mut Writer) {
+        self.0.checkpoint(part);
+    }
+
+    fn restore(&mut self, parts: &mut [Reader<'_>], _: &mut Run<'_>) -> Result<()> {
+        parts.iter_mut().try_for_each(|part| self.0.restore(part).map(drop))
     }
 }

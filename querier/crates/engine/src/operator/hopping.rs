@@ -1,11 +1,12 @@
 //! `WINDOW TUMBLING` and `WINDOW HOPPING`.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::grid::Span;
-use super::{Chain, Content, Grid, Operator, Run};
+use super::{Chain, Content, Grid, Operator, Run, Stale};
 use crate::Micros;
+use crate::checkpoint::{Reader, Writer, ensure};
 use crate::error::Result;
 use crate::event::Stamp;
 use crate::rows::Rows;
@@ -18,6 +19,8 @@ pub(crate) struct Hopping {
     /// Whether each window is a clip of its own.
     is_outermost: bool,
     panes: BTreeMap<Span, Content>,
+    /// The panes that have had rows since the last checkpoint, once there has been one.
+    changed: Option<BTreeSet<Span>>,
     /// The windows before this one have been given.
     next_window: i64,
     bytes: usize,
@@ -25,7 +28,7 @@ pub(crate) struct Hopping {
 
 impl Hopping {
     pub(crate) fn new(grid: Grid, empty: Content, is_outermost: bool) -> Self {
-        Self { grid, empty, is_outermost, panes: BTreeMap::new(), next_window: i64::MIN, bytes: 0 }
+        Self { grid, empty, is_outermost, panes: BTreeMap::new(), changed: None, next_window: i64::MIN, bytes: 0 }
     }
 
     /// The rows for each span of windows. A row that some of its windows are closed to is noted as late.
@@ -59,6 +62,7 @@ impl Hopping {
 
     fn add(&mut self, span: Span, rows: &Rows<'_>, next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         self.bytes -= self.panes.get(&span).map_or(0, Content::bytes);
+        self.changed.iter_mut().for_each(|changed| _ = changed.insert(span));
         let pane = self.panes.entry(span).or_insert_with(|| self.empty.clone());
         pane.push(rows, (self.grid.start(span.0), self.grid.end(span.0)), next, run)?;
         self.bytes += pane.bytes();
@@ -68,9 +72,9 @@ impl Hopping {
     /// Gives each window before this one that has rows.
     fn close(&mut self, open: i64, next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         while let Some(window) = self.first_window().filter(|&window| window < open) {
-            let whole = self.gather(window);
+            let mut whole = self.gather(window);
             let bounds = (self.grid.start(window), self.grid.end(window));
-            whole.iter().try_for_each(|whole| whole.emit(bounds, next, run))?;
+            whole.iter_mut().try_for_each(|whole| whole.emit(bounds, next, run))?;
             run.in_window(bounds, |run| next.flush(run))?;
             if self.is_outermost && !self.empty.is_eager() && !run.output.open.records.is_empty() {
                 run.output.label(bounds.0, bounds.1);
@@ -101,6 +105,14 @@ impl Hopping {
         }
         whole
     }
+
+    /// The panes that have had rows since the last checkpoint and are still open, or else all of them.
+    fn changed_panes(&self, all: bool) -> Vec<Span> {
+        match &self.changed {
+            Some(changed) if !all => changed.iter().filter(|span| self.panes.contains_key(span)).copied().collect(),
+            _ => self.panes.keys().copied().collect(),
+        }
+    }
 }
 
 impl Operator for Hopping {
@@ -129,5 +141,45 @@ impl Operator for Hopping {
 
     fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    fn refresh(&mut self, stale: Stale, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        for span in self.changed_panes(stale == Stale::All) {
+            if let Some(Content::Upserts(upserts)) = self.panes.get_mut(&span) {
+                let bounds = (self.grid.start(span.0), self.grid.end(span.0));
+                self.bytes -= upserts.bytes();
+                run.in_window(bounds, |run| upserts.refresh(stale, next.from(0), run))?;
+                self.bytes += upserts.bytes();
+            }
+        }
+        Ok(())
+    }
+
+    /// Which panes are gone follows from the next window.
+    fn checkpoint(&mut self, part: &mut Writer) {
+        let spans = self.changed_panes(part.is_whole());
+        part.put(&(self.next_window, &spans));
+        for span in spans {
+            if let Some(pane) = self.panes.get_mut(&span) {
+                self.bytes -= pane.bytes();
+                pane.checkpoint(part);
+                self.bytes += pane.bytes();
+            }
+        }
+        self.changed = Some(BTreeSet::new());
+    }
+
+    fn restore(&mut self, parts: &mut [Reader<'_>], run: &mut Run<'_>) -> Result<()> {
+        for part in parts {
+            let next_window = part.take()?;
+            self.next_window = next_window;
+            self.panes.extract_if(..(next_window, i64::MIN), |span, _| span.1 < next_window).for_each(drop);
+            for span in part.take::<Vec<Span>>()? {
+                ensure(span.0.max(next_window) <= span.1)?;
+                self.panes.entry(span).or_insert_with(|| self.empty.clone()).restore(part, run)?;
+            }
+        }
+        (self.bytes, self.changed) = (self.panes.values().map(Content::bytes).sum(), Some(BTreeSet::new()));
+        Ok(())
     }
 }

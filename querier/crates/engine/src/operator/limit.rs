@@ -1,6 +1,7 @@
 //! `LIMIT` and `OFFSET`.
 
 use super::{Chain, Collect, Operator, Run, is_full};
+use crate::checkpoint::{Reader, Writer};
 use crate::error::Result;
 use crate::rows::Rows;
 
@@ -37,5 +38,13 @@ impl Operator for Limit {
 
     fn partition(&self, _: &[Box<dyn Operator>]) -> Box<dyn Operator> {
         Box::new(Collect::new(Some(self.end)))
+    }
+
+    fn checkpoint(&mut self, part: &mut Writer) {
+        part.put(&self.count);
+    }
+
+    fn restore(&mut self, parts: &mut [Reader<'_>], _: &mut Run<'_>) -> Result<()> {
+        parts.iter_mut().try_for_each(|part| part.take().map(|count| self.count = count))
     }
 }

@@ -1,5 +1,6 @@
 //! Operators: the steps of a query that take rows in input order. Each hands what it gives to the next.
 
+mod blame;
 mod changes;
 mod collect;
 mod content;
@@ -13,14 +14,17 @@ mod limit;
 mod map;
 mod sessions;
 mod sort;
+mod upserts;
 mod windowing;
 mod write;
+mod write_keyed;
 
 use querier_record::Arena;
 
+pub(crate) use blame::{Blame, culprits};
 pub(crate) use changes::{Changes, Novel};
 pub(crate) use collect::Collect;
-pub(crate) use content::{Barrier, Content};
+pub(crate) use content::{Barrier, Content, Giving};
 pub(crate) use describe::Describe;
 pub(crate) use distinct::Distinct;
 pub(crate) use grid::Grid;
@@ -31,9 +35,12 @@ pub(crate) use limit::Limit;
 pub(crate) use map::{Map, Step};
 pub(crate) use sessions::Sessions;
 pub(crate) use sort::{Direction, Sort};
+pub(crate) use upserts::{Offer, Stale, Upserts};
 pub(crate) use windowing::Windowing;
 pub(crate) use write::Write;
+pub(crate) use write_keyed::WriteKeyed;
 
+use crate::checkpoint::{Reader, Writer};
 use crate::error::{Error, Result};
 use crate::expr::Scope;
 use crate::notice::Notices;
@@ -46,6 +53,19 @@ use crate::{Micros, Plan, Settings};
 pub(crate) trait Operator: Duplicate + Send + Sync {
     /// Takes one row or more.
     fn push(&mut self, rows: &Rows<'_>, next: Chain<'_>, run: &mut Run<'_>) -> Result<()>;
+
+    /// Takes a block of changes to the table that is this source: the key of each record, and the rows that those
+    /// give which are not deletions.
+    fn change(
+        &mut self,
+        source: usize,
+        keys: &[&str],
+        rows: &Rows<'_>,
+        mut next: Chain<'_>,
+        run: &mut Run<'_>,
+    ) -> Result<()> {
+        next.change(source, keys, rows, run)
+    }
 
     /// The input, or a window, has ended: hands on what it holds, starts afresh, and flushes the next.
     fn flush(&mut self, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
@@ -95,6 +115,20 @@ pub(crate) trait Operator: Duplicate + Send + Sync {
     fn combine(&mut self, groups: &[u8], mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         next.combine(groups, run)
     }
+
+    /// Brings the rows of a persistent table up to date, if they are its groups.
+    fn refresh(&mut self, _stale: Stale, _next: Chain<'_>, _run: &mut Run<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Writes what has changed since the last call, or all its state if the part is whole. Each operator that has
+    /// state and may be in a persistent plan does; it need note no change before the first call.
+    fn checkpoint(&mut self, _part: &mut Writer) {}
+
+    /// Reads what it wrote from each part in turn.
+    fn restore(&mut self, _parts: &mut [Reader<'_>], _run: &mut Run<'_>) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Whether no further row could change what these operators give.
@@ -119,6 +153,7 @@ impl Chain<'_> {
         if rows.len == 0 {
             return Ok(());
         }
+        run.has_moved = true;
         self.with_first(|first, next| {
             first.push(rows, next, run)?;
             // The query as a whole is weighed after each block. This stops a step that grows within one.
@@ -127,7 +162,16 @@ impl Chain<'_> {
         })
     }
 
+    pub(crate) fn change(&mut self, source: usize, keys: &[&str], rows: &Rows<'_>, run: &mut Run<'_>) -> Result<()> {
+        self.with_first(|first, next| first.change(source, keys, rows, next, run))
+    }
+
+    pub(crate) fn refresh(&mut self, stale: Stale, run: &mut Run<'_>) -> Result<()> {
+        (0..self.0.len()).try_for_each(|place| self.from(place).with_first(|it, next| it.refresh(stale, next, run)))
+    }
+
     pub(crate) fn flush(&mut self, run: &mut Run<'_>) -> Result<()> {
+        run.has_moved = true;
         self.with_first(|first, next| first.flush(next, run))
     }
 
@@ -179,9 +223,20 @@ pub(crate) struct Run<'r> {
     pub(crate) window: Option<(Micros, Micros)>,
     /// The number of the record of each row that was found to be late.
     pub(crate) late: Vec<i64>,
+    /// The number of each record that was [blamed](Blame) for a fault, and the reason.
+    pub(crate) failed: Vec<(i64, String)>,
+    /// The rows of a persistent table that are being handed on.
+    pub(crate) offers: Vec<Offer>,
+    /// Whether an operator has been given rows or flushed. Time that moves without either calls for no checkpoint.
+    pub(crate) has_moved: bool,
 }
 
 impl<'r> Run<'r> {
+    pub(crate) fn new(plan: &'r Plan, now: Micros, notices: &'r mut Notices, output: &'r mut Output) -> Self {
+        let (settings, (late, failed, offers)) = (&plan.settings, Default::default());
+        Self { settings, plan, now, notices, output, window: None, late, failed, offers, has_moved: false }
+    }
+
     /// Does some work on the rows of one event-time window.
     pub(crate) fn in_window<T>(&mut self, bounds: (Micros, Micros), work: impl FnOnce(&mut Self) -> T) -> T {
         self.window = Some(bounds);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use querier_record::{OwnedValue, Value, codec};
 
 use super::{Chain, Operator, Run};
+use crate::checkpoint::{Reader, Writer};
 use crate::error::Result;
 use crate::partial::State;
 use crate::rows::{CHUNK, Rows, Runs};
@@ -25,6 +26,8 @@ pub(crate) struct Sort {
     /// How many rows are wanted.
     keep: usize,
     rows: Runs,
+    /// How many of those are in a checkpoint.
+    saved: usize,
     /// The keys that a row must beat, once `keep` rows are known that are at least as good.
     worst: Option<Vec<OwnedValue>>,
 }
@@ -32,7 +35,7 @@ pub(crate) struct Sort {
 impl Sort {
     pub(crate) fn new(directions: Vec<Direction>, width: usize, keep: Option<u64>) -> Self {
         let keep = keep.and_then(|keep| keep.try_into().ok()).unwrap_or(usize::MAX);
-        Self { directions: directions.into(), width, keep, rows: Runs::default(), worst: None }
+        Self { directions: directions.into(), width, keep, rows: Runs::default(), saved: 0, worst: None }
     }
 
     #[inline]
@@ -65,6 +68,7 @@ impl Sort {
 
     fn prune(&mut self) {
         self.rows = self.sorted().into_iter().map(|row| self.rows.get(row)).collect();
+        self.saved = 0;
         let keys = |run| codec::values(run).take(self.directions.len()).map(OwnedValue::from).collect();
         self.worst = self.rows.iter().last().map(keys);
     }
@@ -90,7 +94,7 @@ impl Operator for Sort {
         for chunk in self.sorted().chunks(CHUNK) {
             next.push(&Rows::decode(chunk.iter().map(|&row| self.rows.get(row)), self.width), run)?;
         }
-        (self.rows, self.worst) = (Runs::default(), None);
+        (self.rows, self.saved, self.worst) = (Runs::default(), 0, None);
         next.flush(run)
     }
 
@@ -105,5 +109,13 @@ impl Operator for Sort {
 
     fn save(&self, _: &[Box<dyn Operator>]) -> Result<State> {
         Ok(State::Rows(self.rows.clone()))
+    }
+
+    fn checkpoint(&mut self, part: &mut Writer) {
+        part.tail(&self.rows, &mut self.saved);
+    }
+
+    fn restore(&mut self, parts: &mut [Reader<'_>], _: &mut Run<'_>) -> Result<()> {
+        parts.iter_mut().try_for_each(|part| part.extend(&mut self.rows, &mut self.saved, self.width))
     }
 }

@@ -1,17 +1,14 @@
 //! `WINDOWING`: windows by the clock on the wall, or by count. All that follows applies to each window afresh.
 
-use std::collections::VecDeque;
-
 use querier_sql::Unit;
 
 use super::{Chain, Collect, Operator, Run};
 use crate::Micros;
+use crate::checkpoint::{Reader, Writer, ensure};
 use crate::error::Result;
 use crate::partial::State;
+use crate::queue::Queue;
 use crate::rows::{CHUNK, Rows};
-
-/// What a window's rows take beside their bytes, while they are kept for the next window.
-const KEPT_OVERHEAD: usize = 48;
 
 /// Its places are counts of rows, or microseconds.
 #[derive(Clone)]
@@ -27,8 +24,7 @@ pub(crate) struct Windowing {
     /// When the last window closed, or else the query started.
     opened: Micros,
     /// For windows that overlap or leave gaps: the rows that a window may still hold, with their places.
-    kept: VecDeque<(i64, Box<[u8]>)>,
-    kept_bytes: usize,
+    kept: Queue,
     width: usize,
 }
 
@@ -38,8 +34,7 @@ impl Windowing {
         let scale = if clause.unit == Unit::Milliseconds { 1000 } else { 1 };
         let length = |length: u64| i64::try_from(length).unwrap_or(i64::MAX).saturating_mul(scale);
         let (unit, every, holds) = (clause.unit, length(clause.every), clause.holds.map(length));
-        let kept = VecDeque::new();
-        Self { unit, every, holds, closes: every, count: 0, started: 0, opened: 0, kept, kept_bytes: 0, width }
+        Self { unit, every, holds, closes: every, count: 0, started: 0, opened: 0, kept: Queue::default(), width }
     }
 
     fn hops(&self) -> bool {
@@ -53,10 +48,7 @@ impl Windowing {
             return next.push(rows, run);
         }
         for row in 0..rows.len {
-            let mut bytes = Vec::new();
-            rows.encode(row, &mut bytes);
-            self.kept_bytes += bytes.len() + KEPT_OVERHEAD;
-            self.kept.push_back((if self.unit == Unit::Records { first + row as i64 } else { run.now }, bytes.into()));
+            self.kept.push(if self.unit == Unit::Records { first + row as i64 } else { run.now }, rows, row);
         }
         Ok(())
     }
@@ -66,11 +58,12 @@ impl Windowing {
         // The last window by count is cut short, and holds the rows before its own end.
         let closes = if self.unit == Unit::Records { self.count } else { self.closes };
         let from = self.holds.map_or(i64::MIN, |holds| closes.saturating_sub(holds));
-        while let Some((_, row)) = self.kept.pop_front_if(|(place, _)| *place < from) {
-            self.kept_bytes -= row.len() + KEPT_OVERHEAD;
+        while self.kept.first_place().is_some_and(|place| place < from) {
+            self.kept.pop();
         }
-        for chunk in self.kept.make_contiguous().chunks(CHUNK) {
-            next.push(&Rows::decode(chunk.iter().map(|(_, row)| &**row), self.width), run)?;
+        let mut kept = self.kept.iter();
+        while kept.len() > 0 {
+            next.push(&Rows::decode(kept.by_ref().take(CHUNK), self.width), run)?;
         }
         if self.holds.is_some() { next.flush(run) } else { next.preview(run) }?;
         let start =
@@ -127,7 +120,7 @@ impl Operator for Windowing {
     }
 
     fn bytes(&self) -> usize {
-        self.kept_bytes
+        self.kept.bytes()
     }
 
     fn is_full(&self, _: &[Box<dyn Operator>]) -> bool {
@@ -143,5 +136,18 @@ impl Operator for Windowing {
             Some((first, next)) if self.unit == Unit::Milliseconds && !self.hops() => first.partition(next),
             _ => Box::new(Collect::new(None)),
         }
+    }
+
+    fn checkpoint(&mut self, part: &mut Writer) {
+        part.put(&(self.closes, self.count, self.started, self.opened));
+        self.kept.checkpoint(part);
+    }
+
+    fn restore(&mut self, parts: &mut [Reader<'_>], _: &mut Run<'_>) -> Result<()> {
+        for part in parts {
+            (self.closes, self.count, self.started, self.opened) = part.take()?;
+            self.kept.restore(part, self.width)?;
+        }
+        ensure(self.unit == Unit::Milliseconds || (0..self.closes).contains(&self.count))
     }
 }

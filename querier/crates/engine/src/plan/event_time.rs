@@ -11,7 +11,7 @@ use super::{Role, StreamName};
 use crate::aggregate::Groups;
 use crate::expr::{Expr, Kind};
 use crate::functions::kernel;
-use crate::operator::{Changes, Content, Grid, Group, Hopping, Sessions};
+use crate::operator::{Blame, Changes, Content, Giving, Grid, Group, Hopping, Sessions, Upserts};
 use crate::rows::Runs;
 use crate::{Extent, Settings};
 
@@ -63,20 +63,25 @@ impl Planner<'_> {
         let keys = select.grouping.as_ref().map_or(0, |grouping| grouping.keys.len());
         self.cut(columns, keys);
         self.time_sources(0..self.sources.len(), grace);
-        let (is_eager, width) = (select.emit == Emit::Changes, self.variables);
-        let content = |is_eager| match (groups, is_eager) {
-            (Some(groups), false) => Content::Groups(Group(groups)),
-            (Some(groups), true) => Content::Changes(Changes::new(Group(groups), !select.order.is_empty())),
-            (None, false) => Content::Rows(Runs::default(), width),
-            (None, true) => Content::Passing,
+        groups.iter().for_each(|groups| self.blame(Blame::Groups(groups.clone())));
+        let giving = match select.emit {
+            Emit::Final => Giving::WhenClosed,
+            Emit::Changes if self.persistent.is_some() => Giving::AtCheckpoints,
+            Emit::Changes => Giving::AtOnce,
+        };
+        let width = self.variables;
+        let content = |giving| match (groups.map(Group), giving) {
+            (Some(group), Giving::WhenClosed) => Content::Groups(group),
+            (Some(group), Giving::AtOnce) => Content::Changes(Changes::new(group, !select.order.is_empty())),
+            (Some(group), Giving::AtCheckpoints) => Content::Upserts(Upserts::new(group)),
+            (None, Giving::WhenClosed) => Content::Rows { rows: Runs::default(), width, saved: 0 },
+            (None, _) => Content::Passing,
         };
         self.operators.push(match shape {
-            Shape::Session(gap) => Box::new(Sessions::new(gap, keys, width, content(false), is_eager)),
-            Shape::Hopping { size, advance } => Box::new(Hopping::new(
-                Grid::new(size, advance, &self.settings.zone),
-                content(is_eager),
-                self.depth == 1,
-            )),
+            Shape::Session(gap) => Box::new(Sessions::new(gap, keys, width, content(Giving::WhenClosed), giving)),
+            Shape::Hopping { size, advance } => {
+                Box::new(Hopping::new(Grid::new(size, advance, &self.settings.zone), content(giving), self.depth == 1))
+            }
         });
         Ok(())
     }

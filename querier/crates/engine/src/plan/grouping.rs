@@ -1,13 +1,14 @@
 //! Plans `GROUP BY` and its aggregates.
 
 use querier_record::{Spelling, Value};
-use querier_sql::{Error, GeneratorKind, Grouping, Span};
+use querier_sql::{Emit, Error, GeneratorKind, Grouping, Select, Span};
 
 use super::compile::{Names, refused};
 use super::level::{Planner, Result};
 use crate::aggregate::{self, Binding, GroupCall, Groups};
 use crate::expr::{Expr, Kind};
 use crate::notice::quote;
+use crate::operator::{Blame, Changes, Group, Upserts};
 
 /// How many columns the rows of the groups have.
 pub(super) fn width(grouping: &Grouping) -> usize {
@@ -43,6 +44,21 @@ impl Planner<'_> {
             calls.push(GroupCall { generates: generated(grouping), ..call });
         }
         Ok((columns, Groups::new(grouping.keys.len(), calls.into(), states)))
+    }
+
+    /// Ends the map with the columns of groups that no event-time window cuts, and adds their operator.
+    pub(super) fn whole_groups(&mut self, select: &Select, mut columns: Vec<Expr>, groups: Groups) {
+        let stamp = self.stamp.take().filter(|_| self.persistent.is_some() && self.windowing.is_none());
+        columns.extend(stamp.iter().flatten().cloned());
+        self.cut(columns, groups.width());
+        if stamp.is_some() {
+            self.blame(Blame::Groups(groups.clone()));
+        }
+        self.operators.push(match select.emit {
+            Emit::Final => Box::new(Group(groups)),
+            Emit::Changes if self.persistent.is_some() => Box::new(Upserts::new(Group(groups))),
+            Emit::Changes => Box::new(Changes::new(Group(groups), !select.order.is_empty())),
+        });
     }
 
     /// Adds a call's arguments and filter to the columns.

@@ -17,7 +17,10 @@ use crate::operator::{Grid, Join, JoinPlan, Reach, Windowing};
 impl Planner<'_> {
     /// Adds a level's sources and joins. The joined rows' columns are then the variables.
     pub(super) fn joins(&mut self, select: &Select) -> Result<Joined> {
-        let joined = Joined::of(select);
+        let mut joined = Joined::of(select);
+        if self.persistent.is_some() {
+            joined.fix_order();
+        }
         for (number, source) in sources(select).enumerate() {
             self.joined_source(number, source, &joined)?;
         }
@@ -37,6 +40,7 @@ impl Planner<'_> {
                 reach,
                 is_outer: [keeps(JoinKind::Left), keeps(JoinKind::Right)],
                 is_lookup,
+                is_table: [source == 1 && self.sources[0].is_table, self.sources[source].is_table],
             });
         }
         let has_time = self.check_time(select, &joins);
@@ -46,7 +50,7 @@ impl Planner<'_> {
             self.window_before_joins(select, clause, width);
         }
         self.operators.extend(joins.into_iter().map(|join| Box::new(Join::new(join)) as _));
-        self.variables = width;
+        (self.variables, self.takes_joined) = (width, has_time);
         self.stamp = has_time.then(|| (width - STAMP_WIDTH..width).map(Expr::variable).collect());
         Ok(joined)
     }

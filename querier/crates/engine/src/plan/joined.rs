@@ -68,6 +68,15 @@ impl Joined {
         joined
     }
 
+    /// Puts the columns in an order that does not depend on where the query names them, as a checkpoint needs.
+    pub(super) fn fix_order(&mut self) {
+        self.needs.sort_by_cached_key(|Needed { source, need, .. }| match need {
+            Need::Field(keys) => (*source, 0, keys.clone()),
+            Need::Record => (*source, 1, Vec::new()),
+            Need::Pseudo(pseudo) => (*source, 2 + *pseudo as u8, Vec::new()),
+        });
+    }
+
     /// The same columns, as the `ON` of this source sees them.
     pub(super) fn up_to(&self, source: usize) -> Self {
         Self { visible: source + 1, ..self.clone() }

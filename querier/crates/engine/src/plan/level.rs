@@ -3,16 +3,14 @@
 use std::sync::Arc;
 
 use querier_record::{Path, Spelling, Value};
-use querier_sql::{Emit, Error, Item, Query, Select, SourceKind, Span, Window};
+use querier_sql::{Emit, Error, Item, Select, SourceKind, Span, Window};
 
 use super::compile::Names;
-use super::{Asked, Plan, Role, Source, StreamName};
+use super::{Persistent, Role, Source, StreamName, tables};
 use crate::Settings;
 use crate::event::STAMP_WIDTH;
-use crate::expr::{Expr, Kind, Layout};
-use crate::operator::{
-    Barrier, Changes, Direction, Distinct, Group, Limit, Map, Novel, Operator, Sort, Step, Windowing, Write,
-};
+use crate::expr::{Expr, Kind};
+use crate::operator::{Barrier, Blame, Direction, Distinct, Limit, Map, Novel, Operator, Sort, Step, Windowing};
 
 pub(super) type Result<T> = std::result::Result<T, Error>;
 
@@ -26,30 +24,6 @@ pub(super) struct Output {
 /// A level's result: the outputs of each item of its select list.
 pub(super) type Outputs = Vec<Vec<Output>>;
 
-pub(super) fn plan(query: &Query, text: &str, settings: &Settings) -> Result<Plan> {
-    let (mut planner, select) = (Planner::new(text, settings), &query.select);
-    let (names, values): (Vec<_>, _) = planner.level(select)?.into_iter().flatten().map(|o| (o.name, o.value)).unzip();
-    let row = Expr::new(Kind::Row(Arc::new(Layout::new(names.clone()))), values, Span::default());
-    planner.cut(vec![row], 0);
-    planner.operators.push(Box::new(Write));
-    let Planner { sources, operators, windowing, unrunnable, .. } = planner;
-    Ok(Plan {
-        text: text.to_owned(),
-        settings: settings.clone(),
-        sources,
-        operators,
-        columns: names.into_iter().collect(),
-        duration: query.duration,
-        windowing,
-        holds_rows: windowing.is_some() && select.emit == Emit::Final,
-        stops_early: query.duration.is_some()
-            || (select.limit.is_some() && select.order.is_empty() && select.grouping.is_none() && windowing.is_none()),
-        answer: None,
-        unrunnable,
-        asked: Asked::by(query, settings)?,
-    })
-}
-
 pub(super) struct Planner<'p> {
     pub(super) text: &'p str,
     pub(super) settings: &'p Settings,
@@ -60,16 +34,21 @@ pub(super) struct Planner<'p> {
     pub(super) reading: Option<(StreamName, Span)>,
     pub(super) paths: Vec<(Path, Span)>,
     /// The map that is being built, and how many variables its frame has so far.
-    steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
     pub(super) variables: usize,
     /// The columns of a row's stamp in that map, until an operator drops it.
     pub(super) stamp: Option<Vec<Expr>>,
     /// The query's `WINDOWING`, and whether it is still to be placed, before the next operator.
     pub(super) windowing: Option<querier_sql::Windowing>,
-    is_window_due: bool,
+    pub(super) is_window_due: bool,
     /// How many levels are being planned: 1 for the outermost.
     pub(super) depth: usize,
     pub(super) unrunnable: Option<Error>,
+    pub(super) persistent: Option<&'p Persistent>,
+    /// The columns of that map that a persistent table's row needs to be written: see [`WriteKeyed`](crate::operator::WriteKeyed).
+    pub(super) key: Vec<Expr>,
+    /// Whether the rows that it takes come straight from the joins, with their stamps.
+    pub(super) takes_joined: bool,
 }
 
 impl<'p> Planner<'p> {
@@ -88,11 +67,15 @@ impl<'p> Planner<'p> {
             is_window_due: false,
             depth: 0,
             unrunnable: None,
+            persistent: None,
+            key: Vec::new(),
+            takes_joined: false,
         }
     }
 
-    fn level(&mut self, select: &Select) -> Result<Outputs> {
+    pub(super) fn level(&mut self, select: &Select) -> Result<Outputs> {
         // This is the recursion, so the work is in another function, and its frame stays small.
+        tables::check(select, self.settings)?;
         self.depth += 1;
         let names = if select.joins.is_empty() {
             Names { inner: self.source(&select.source)?, ..Names::default() }
@@ -127,13 +110,10 @@ impl<'p> Planner<'p> {
             if let Some(window) = event_window {
                 self.event_window(select, window, columns, Some(groups))?;
             } else {
-                self.cut(columns, grouping.keys.len());
-                self.operators.push(match select.emit {
-                    Emit::Final => Box::new(Group(groups)),
-                    Emit::Changes => Box::new(Changes::new(Group(groups), !select.order.is_empty())),
-                });
+                self.whole_groups(select, columns, groups);
             }
             self.variables = super::grouping::width(grouping);
+            self.find_key(grouping.keys.len(), event_window.is_some());
             names = Names { grouping: Some(grouping), ..Names::default() };
             self.filter(select.having.as_ref(), &names)?;
         } else if let Some(key) = select.order.first().filter(|_| select.emit == Emit::Changes) {
@@ -252,6 +232,9 @@ impl<'p> Planner<'p> {
             columns.push(std::mem::replace(&mut output.value, Expr::variable(columns.len())));
         }
         columns.extend(after);
+        for part in &mut self.key {
+            columns.push(std::mem::replace(part, Expr::variable(columns.len())));
+        }
         self.cut(columns, keys);
     }
 
@@ -280,9 +263,14 @@ impl<'p> Planner<'p> {
         if let Some((stream, span)) = self.reading.take() {
             let (mut paths, mut named) = (std::mem::take(&mut self.paths), foldhash::HashSet::default());
             paths.retain(|(path, _)| named.insert(path.clone()));
-            self.sources.push(Source { stream, span, head: map, paths, role: Role::Plain, time: None, entry: 0 });
+            let (role, is_table) = (Role::Plain, self.settings.of_stream(&stream).table.is_some());
+            self.sources.push(Source { stream, span, head: map, paths, role, time: None, entry: 0, is_table });
         } else {
-            self.operators.push(Box::new(Arc::new(map)));
+            let map = Arc::new(map);
+            if std::mem::take(&mut self.takes_joined) {
+                self.blame(Blame::Map(Arc::clone(&map)));
+            }
+            self.operators.push(Box::new(map));
         }
         if let Some(clause) = self.windowing.filter(|_| std::mem::take(&mut self.is_window_due)) {
             self.operators.push(Box::new(Windowing::new(clause, self.variables)));

@@ -4,12 +4,17 @@ mod compile;
 mod describe;
 mod event_time;
 mod explain;
+mod fit;
+mod form;
 mod grouping;
 mod join;
 mod joined;
 mod level;
 mod look;
+mod persistent;
 mod statement;
+mod tables;
+mod whole;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +22,11 @@ use std::time::Duration;
 use querier_record::Path;
 use querier_sql::{Pseudo, Span, Statement, Windowing};
 
+pub(crate) use self::fit::fits;
+pub(crate) use self::form::Form;
+pub use self::form::ResultType;
 pub use self::look::Look;
+pub(crate) use self::persistent::Persistent;
 use self::statement::Asked;
 pub use self::statement::Bound;
 use crate::error::{Result, SqlError};
@@ -43,6 +52,8 @@ pub struct Plan {
     /// Why it cannot run on the streams as they are declared. A client, which knows no declarations, still sends it.
     pub(crate) unrunnable: Option<querier_sql::Error>,
     pub(crate) asked: Asked,
+    pub(crate) form: Form,
+    pub(crate) persistent: Option<Box<Persistent>>,
 }
 
 /// One stream that a query reads.
@@ -58,12 +69,15 @@ pub(crate) struct Source {
     pub(crate) time: Option<Expr>,
     /// The operator that its rows go to.
     pub(crate) entry: usize,
+    /// Whether it is a table, whose records are changes.
+    pub(crate) is_table: bool,
 }
 
 impl Source {
-    /// The filter that the index may stand in for. A source with event time sees every record, since each moves time.
+    /// The filter that the index may stand in for. A source with event time sees every record, since each moves time,
+    /// and so does a table, since each replaces a row.
     pub(crate) fn indexable_filter(&self) -> Option<&Expr> {
-        self.head.first_filter().filter(|_| self.time.is_none())
+        self.head.first_filter().filter(|_| self.time.is_none() && !self.is_table)
     }
 }
 
@@ -97,8 +111,8 @@ pub enum StreamName {
 impl Plan {
     pub(crate) fn new(text: &str, settings: &Settings) -> Result<Self, SqlError> {
         let plan = |statement| match statement {
-            Statement::Select(query) => level::plan(&query, text, settings),
-            Statement::Explain(query) => Ok(explain::explain(&query, &level::plan(&query, text, settings)?)),
+            Statement::Select(query) => whole::plan(&query, text, settings),
+            Statement::Explain(query) => Ok(explain::explain(&query, &whole::plan(&query, text, settings)?)),
             Statement::ShowFunctions => Ok(explain::functions(text, settings)),
             Statement::Describe(source) => describe::plan(&source, text, settings),
             Statement::Command(command) => statement::command(command, text, settings),
@@ -122,6 +136,8 @@ impl Plan {
             answer: None,
             unrunnable: None,
             asked: Asked::default(),
+            form: Form::default(),
+            persistent: None,
         }
     }
 
@@ -133,6 +149,16 @@ impl Plan {
     /// The streams that it reads. A source's number is its place here.
     pub fn streams(&self) -> impl Iterator<Item = &StreamName> {
         self.sources.iter().map(|source| &source.stream)
+    }
+
+    /// What its rows are.
+    pub fn result_type(&self) -> ResultType {
+        self.form.result
+    }
+
+    /// For each part of a table's key but the window: the column that shows it, if one does.
+    pub fn key_columns(&self) -> &[Option<String>] {
+        &self.form.key_columns
     }
 
     /// Whether it has one source, whose time means nothing to it.

@@ -1,5 +1,6 @@
 //! One running query, as its host sees it.
 
+mod durable;
 mod work;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use querier_record::Block;
 use querier_sql::Unit;
 
 use self::work::operators;
+use crate::checkpoint::Series;
 use crate::error::{Error, Result};
 use crate::event::Inputs;
 use crate::memory::Lease;
@@ -58,6 +60,9 @@ pub struct Querier {
     /// How many rows its sources' heads have given it.
     pub(crate) matched: u64,
     ending: Option<Ending>,
+    /// Whether its state has changed since its last checkpoint.
+    is_unsaved: bool,
+    series: Series,
     reader: Option<Box<(Roster<()>, Worker, Block)>>,
 }
 
@@ -83,7 +88,7 @@ impl Querier {
             output: Output::default(),
             unseen: Unseen::new(plan),
             lease: Lease::new(&plan.settings.budget),
-            limiter: RateLimiter::new(plan.settings.rate_limit, started),
+            limiter: RateLimiter::new(plan.settings.rate_limit.filter(|_| plan.persistent.is_none()), started),
             started,
             expires: started.saturating_add(lifetime.unwrap_or(Micros::MAX)),
             closes: Micros::MAX,
@@ -91,6 +96,8 @@ impl Querier {
             has_new_data: false,
             matched: 0,
             ending: None,
+            is_unsaved: true,
+            series: Series::default(),
             reader: None,
         };
         querier.restart(now);

@@ -26,6 +26,7 @@ impl Querier {
             let matched = arrival.as_ref().map_or(0, |(arrival, _)| arrival.rows.len as u64);
             self.has_new_data |= matched > 0;
             self.matched += matched;
+            self.is_unsaved = true;
             self.run(now, |inputs, chain, run| {
                 let (arrival, faults) = arrival?;
                 run.notices.add_faults(faults, &run.plan.text);
@@ -41,7 +42,9 @@ impl Querier {
 
     /// Changes what is known of the sources, and does what follows from that.
     pub(crate) fn change_inputs(&mut self, now: Micros, change: impl FnOnce(&mut Inputs)) {
+        let ended = self.inputs.ended();
         change(&mut self.inputs);
+        self.is_unsaved |= self.inputs.ended() > ended;
         if !self.query.0.is_plain() && self.ending.is_none() {
             self.run(now, |inputs, chain, run| inputs.advance(chain, run));
         }
@@ -93,7 +96,7 @@ impl Querier {
     }
 
     pub(super) fn stop(&mut self, signal: Signal, error: Option<String>) {
-        self.ending = Some(Ending { signal, error, given: false });
+        (self.ending, self.is_unsaved) = (Some(Ending { signal, error, given: false }), true);
         (self.operators, self.inputs) = (Vec::new(), Inputs::new(&self.query.0, self.started));
         self.lease = Lease::new(&self.query.0.settings.budget);
     }
@@ -163,18 +166,23 @@ impl Querier {
         now: Micros,
         work: impl FnOnce(&mut Inputs, &mut Chain<'_>, &mut Run<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (plan, notices, output) = (&self.query.0, &mut self.notices, &mut self.output);
-        let mut run = Run { plan, settings: &plan.settings, now, notices, output, window: None, late: Vec::new() };
-        contain(|| work(&mut self.inputs, &mut Chain(&mut self.operators), &mut run))
+        let mut run = Run::new(&self.query.0, now, &mut self.notices, &mut self.output);
+        let outcome = contain(|| work(&mut self.inputs, &mut Chain(&mut self.operators), &mut run));
+        self.is_unsaved |= run.has_moved;
+        outcome
     }
 
     /// Weighs the query after some work, and fails it if the work or the weight calls for that.
     pub(super) fn settle(&mut self, outcome: Result<()>) {
-        let held = if self.query.0.holds_rows { self.output.open.records.len() } else { 0 };
-        let bytes = held + self.inputs.bytes() + self.operators.iter().map(|operator| operator.bytes()).sum::<usize>();
-        if let Err(error) = outcome.and_then(|()| self.lease.resize(bytes)) {
+        if let Err(error) = outcome.and_then(|()| self.weigh()) {
             self.fail(error);
         }
+    }
+
+    pub(super) fn weigh(&mut self) -> Result<()> {
+        let held = if self.query.0.holds_rows { self.output.open.records.len() } else { 0 };
+        let bytes = held + self.inputs.bytes() + self.operators.iter().map(|operator| operator.bytes()).sum::<usize>();
+        self.lease.resize(bytes)
     }
 
     pub(super) fn window_length(&self) -> Option<Micros> {

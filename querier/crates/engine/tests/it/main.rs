@@ -6,6 +6,7 @@ mod functions_manual;
 mod hosting;
 mod law;
 mod partial;
+mod persistent;
 mod querier;
 mod sketches;
 mod statements;

@@ -46,20 +46,17 @@ struct Pair<'k> {
 impl<'m, 'a> Meeting<'m, 'a> {
     /// Finds each row's key and places, and notes the rows that have lost a place by being late.
     pub(super) fn new(plan: &'m JoinPlan, side: usize, rows: &'m Rows<'a>, run: &mut Run<'_>) -> Result<Self> {
-        let (arena, frame) = (Arena::new(), Frame::of_columns(rows.columns.iter().map(Column::view).collect()));
-        let keys: Vec<Column<'_>> = run.scoped(&arena, |scope, _| {
-            plan.keys[side].iter().map(|key| key.eval(&frame, Selection::All(rows.len), scope)).collect()
-        })?;
+        let keys = key_hashes(plan, side, rows, run)?;
         let (settings, mut probes) = (run.settings, Vec::with_capacity(rows.len));
         let most_probes = settings.budget.scratch() / size_of::<Probe>();
-        for row in 0..rows.len {
+        for (row, key) in keys.into_iter().enumerate() {
             let stamp = Stamp::of(rows, row);
             let (places, is_late) = plan.reach.places(side, stamp);
             run.late.extend(is_late.then_some(stamp.record));
             if probes.len().saturating_add(places.size_hint().0) > most_probes {
                 return Err(settings.budget.exceeded());
             }
-            let (key, row) = (hash(keys.iter().map(|column| column.get(row)), &settings.zone), row as u32);
+            let row = row as u32;
             probes.extend(places.map(|place| Probe { row, place, stamp, key, is_matched: false, is_late: false }));
         }
         Ok(Self { plan, side, rows, probes, matched: HashSet::default(), late: HashSet::default() })
@@ -95,10 +92,10 @@ impl<'m, 'a> Meeting<'m, 'a> {
     /// Tells the other side what became of its rows, notes those of either side that were late, and gives the probes.
     pub(super) fn conclude(self, other: &mut Side, run: &mut Run<'_>) -> Vec<Probe> {
         for (key, index) in self.matched {
-            other.get_mut(key, index).into_iter().for_each(|kept| kept.is_settled = true);
+            other.change(key, index).into_iter().for_each(|kept| kept.is_settled = true);
         }
         for (key, index) in self.late {
-            if let Some(kept) = other.get_mut(key, index) {
+            if let Some(kept) = other.change(key, index) {
                 kept.is_late = true;
                 run.late.push(kept.stamp.record);
             }
@@ -156,6 +153,15 @@ impl<'m, 'a> Meeting<'m, 'a> {
             true
         }
     }
+}
+
+/// The hash of the key of each of a side's rows.
+pub(super) fn key_hashes(plan: &JoinPlan, side: usize, rows: &Rows<'_>, run: &mut Run<'_>) -> Result<Vec<Option<u64>>> {
+    let (arena, frame) = (Arena::new(), Frame::of_columns(rows.columns.iter().map(Column::view).collect()));
+    let keys: Vec<Column<'_>> = run.scoped(&arena, |scope, _| {
+        plan.keys[side].iter().map(|key| key.eval(&frame, Selection::All(rows.len), scope)).collect()
+    })?;
+    Ok((0..rows.len).map(|row| hash(keys.iter().map(|column| column.get(row)), &run.settings.zone)).collect())
 }
 
 /// A hash that is the same for keys that are equal, or `None` if one is null.

@@ -3,6 +3,7 @@
 //! Every source of a level gives rows of one layout: the source's number, the fields of all the sources, and the
 //! stamp. A row has values only for its own source, and a join fills in its partner's.
 
+mod checkpoint;
 mod meeting;
 mod reach;
 mod side;
@@ -11,6 +12,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use querier_record::{Column, Value, codec};
 
 use meeting::{Meeting, Probe};
@@ -20,6 +22,7 @@ use side::{Kept, Side};
 
 use super::{Chain, Operator, Run};
 use crate::Micros;
+use crate::checkpoint::{Reader, Writer};
 use crate::error::Result;
 use crate::event::{STAMP_WIDTH, Stamp};
 use crate::expr::Expr;
@@ -38,6 +41,8 @@ pub(crate) struct JoinPlan {
     /// Whether a side's unmatched rows are given.
     pub(crate) is_outer: [bool; 2],
     pub(crate) is_lookup: [bool; 2],
+    /// Whether a side is a table that changes. Each of its kept rows then ends in its key in that table.
+    pub(crate) is_table: [bool; 2],
 }
 
 #[derive(Clone)]
@@ -58,11 +63,23 @@ impl Join {
         let mut meeting = Meeting::new(&self.plan, side, rows, run)?;
         meeting.meet(&self.sides[other], self.watermarks[other], next, run)?;
         let probes = meeting.conclude(&mut self.sides[other], run);
-        self.keep(side, rows, probes, run)
+        self.keep(side, rows, probes, &[], run)
     }
 
-    /// Keeps the rows that the other side may still reach.
-    fn keep(&mut self, side: usize, rows: &Rows<'_>, probes: Vec<Probe>, run: &Run<'_>) -> Result<()> {
+    /// Puts the rows of a table's records in the place of those that their keys had. It gives nothing.
+    fn replace(&mut self, side: usize, keys: &[&str], rows: &Rows<'_>, run: &mut Run<'_>) -> Result<()> {
+        keys.iter().for_each(|key| self.sides[side].delete(key));
+        if rows.len == 0 {
+            return Ok(());
+        }
+        let last: HashMap<&str, i64> = keys.iter().copied().zip(0..).collect();
+        let mut probes = Meeting::new(&self.plan, side, rows, run)?.conclude(&mut self.sides[1 - side], run);
+        probes.retain(|probe| last[keys[probe.stamp.record as usize]] == probe.stamp.record);
+        self.keep(side, rows, probes, keys, run)
+    }
+
+    /// Keeps the rows that the other side may still reach. A table's come with the key of each record.
+    fn keep(&mut self, side: usize, rows: &Rows<'_>, probes: Vec<Probe>, owners: &[&str], run: &Run<'_>) -> Result<()> {
         let (plan, watermark) = (&*self.plan, self.watermarks[1 - side]);
         let closed = plan.reach.closed_before(side, watermark);
         let reachable = plan.reach.unreachable_before(side, watermark);
@@ -74,6 +91,10 @@ impl Join {
                 codec::encode(&mut bytes, column.get(row as usize));
             }
             self.arrivals += 1;
+            if let Some(owner) = owners.get(stamp.record as usize) {
+                codec::encode(&mut bytes, Value::Text(owner));
+                self.sides[side].note_owner(owner, key, self.arrivals);
+            }
             let is_settled = is_matched || !plan.is_outer[side] || place < closed;
             let kept = Kept { place, stamp, arrival: self.arrivals, is_settled, is_late, row: bytes[..].into() };
             self.sides[side].insert(key, kept, !matches!(plan.reach, Reach::Whole));
@@ -144,6 +165,21 @@ impl Operator for Join {
         Ok(())
     }
 
+    fn change(
+        &mut self,
+        source: usize,
+        keys: &[&str],
+        rows: &Rows<'_>,
+        mut next: Chain<'_>,
+        run: &mut Run<'_>,
+    ) -> Result<()> {
+        match source.cmp(&self.plan.source) {
+            Ordering::Less => self.replace(LEFT, keys, rows, run),
+            Ordering::Equal => self.replace(RIGHT, keys, rows, run),
+            Ordering::Greater => next.change(source, keys, rows, run),
+        }
+    }
+
     fn watermark(&mut self, watermarks: &mut [Micros], mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         self.watermarks = [watermarks[0], watermarks[self.plan.source]];
         for side in [LEFT, RIGHT] {
@@ -169,5 +205,13 @@ impl Operator for Join {
 
     fn bytes(&self) -> usize {
         self.sides.iter().map(Side::bytes).sum()
+    }
+
+    fn checkpoint(&mut self, part: &mut Writer) {
+        self.write(part);
+    }
+
+    fn restore(&mut self, parts: &mut [Reader<'_>], run: &mut Run<'_>) -> Result<()> {
+        self.read(parts, run)
     }
 }

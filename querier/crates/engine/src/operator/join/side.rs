@@ -30,12 +30,19 @@ pub(super) struct Kept {
 /// Places, the least first, each with the hash of a key that has rows there.
 type Queue = BinaryHeap<Reverse<(i64, u64)>>;
 
+/// Where a row is: its arrival, the hash of its key, and its place.
+type Address = (u64, u64, i64);
+
 #[derive(Clone, Default)]
 pub(super) struct Side {
     /// The rows for each hash of a key, in order of place.
     by_key: HashMap<u64, VecDeque<Kept>>,
     to_settle: Queue,
     to_drop: Queue,
+    /// For a table that changes: the rows that each of its keys has given.
+    owned: HashMap<Box<str>, Vec<Address>>,
+    /// The rows that have come, changed or been deleted since the last checkpoint, if that holds any of this side.
+    changed: Option<Vec<Address>>,
     bytes: usize,
 }
 
@@ -43,6 +50,7 @@ impl Side {
     /// Keeps a row. One that `expires` is dropped by [`Side::drop_before`], and any other only with the whole side.
     pub(super) fn insert(&mut self, key: u64, kept: Kept, expires: bool) {
         self.bytes += kept.row.len() + OVERHEAD;
+        self.changed.iter_mut().for_each(|changed| changed.push((kept.arrival, key, kept.place)));
         let rows = self.by_key.entry(key).or_insert_with(|| VecDeque::with_capacity(1));
         let is_last = rows.back().is_none_or(|last| last.place <= kept.place);
         let index = if is_last { rows.len() } else { rows.partition_point(|other| other.place <= kept.place) };
@@ -65,8 +73,30 @@ impl Side {
         })
     }
 
-    pub(super) fn get_mut(&mut self, key: u64, index: usize) -> Option<&mut Kept> {
-        self.by_key.get_mut(&key)?.get_mut(index)
+    /// A row that is about to be changed.
+    pub(super) fn change(&mut self, key: u64, index: usize) -> Option<&mut Kept> {
+        let kept = self.by_key.get_mut(&key)?.get_mut(index)?;
+        self.changed.iter_mut().for_each(|changed| changed.push((kept.arrival, key, kept.place)));
+        Some(kept)
+    }
+
+    /// Notes that a row is one of those of a table's key.
+    pub(super) fn note_owner(&mut self, owner: &str, key: u64, arrival: u64) {
+        self.bytes += owner.len() + OVERHEAD;
+        self.owned.entry(owner.into()).or_insert_with(|| Vec::with_capacity(1)).push((arrival, key, 0));
+    }
+
+    /// Drops the rows of a table's key.
+    pub(super) fn delete(&mut self, owner: &str) {
+        for address @ (_, key, _) in self.owned.remove(owner).unwrap_or_default() {
+            let Entry::Occupied(mut rows) = self.by_key.entry(key) else { continue };
+            let deleted = index_of(rows.get(), address).and_then(|index| rows.get_mut().remove(index));
+            self.bytes -= deleted.map_or(0, |kept| kept.row.len() + owner.len() + 2 * OVERHEAD);
+            if rows.get().is_empty() {
+                rows.remove();
+            }
+            self.changed.iter_mut().for_each(|changed| changed.push(address));
+        }
     }
 
     /// Settles the unmatched rows before a place, and gives them in the order of their place and their arrival.
@@ -77,6 +107,7 @@ impl Side {
             let range = at(rows, &(place..=place));
             for row in rows.range_mut(range).filter(|row| !row.is_settled) {
                 row.is_settled = true;
+                self.changed.iter_mut().for_each(|changed| changed.push((row.arrival, key, place)));
                 unmatched.push(row.clone());
             }
         }
@@ -102,6 +133,7 @@ impl Side {
 
     /// Makes every row unmatched again.
     pub(super) fn unsettle(&mut self) {
+        self.changed = None;
         for (&key, rows) in &mut self.by_key {
             rows.iter_mut().for_each(|row| row.is_settled = false);
             self.to_settle.push(Reverse((0, key)));
@@ -109,8 +141,33 @@ impl Side {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.bytes
+        self.bytes + self.changed.as_deref().map_or(0, size_of_val)
     }
+
+    /// What a checkpoint lacks, in order of arrival: whether it starts afresh, and each row, or `None` if it is gone.
+    pub(super) fn take_changes(&mut self, all: bool) -> (bool, Vec<(u64, Option<&Kept>)>) {
+        let changed = self.changed.replace(Vec::new()).filter(|_| !all);
+        let find = |address: &Address| {
+            let rows = self.by_key.get(&address.1)?;
+            index_of(rows, *address).map(|index| &rows[index])
+        };
+        let mut rows: Vec<_> = match &changed {
+            Some(changed) => changed.iter().map(|address| (address.0, find(address))).collect(),
+            None => self.by_key.values().flatten().map(|kept| (kept.arrival, Some(kept))).collect(),
+        };
+        rows.sort_unstable_by_key(|&(arrival, _)| arrival);
+        rows.dedup_by_key(|&mut (arrival, _)| arrival);
+        (changed.is_none(), rows)
+    }
+
+    pub(super) fn all_saved(&mut self) {
+        self.changed = Some(Vec::new());
+    }
+}
+
+/// A key's rows at one place are in order of arrival.
+fn index_of(rows: &VecDeque<Kept>, (arrival, _, place): Address) -> Option<usize> {
+    rows.binary_search_by_key(&(place, arrival), |row| (row.place, row.arrival)).ok()
 }
 
 /// Which of a key's rows are at these places.

@@ -1,5 +1,7 @@
 //! `WINDOW SESSION`: for each key, runs of events with no gap longer than a bound.
 
+mod checkpoint;
+
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, VecDeque};
@@ -7,10 +9,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::{Chain, Content, Operator, Run};
+use super::upserts::{ABSENT, Given};
+use super::{Chain, Content, Giving, Operator, Run, Stale};
 use crate::Micros;
+use crate::checkpoint::{Reader, Writer};
 use crate::error::Result;
 use crate::event::Stamp;
 use crate::rows::{Rows, Runs};
@@ -30,13 +34,17 @@ pub(crate) struct Sessions {
     keys: usize,
     width: usize,
     empty: Content,
-    is_eager: bool,
+    giving: Giving,
     /// The sessions of each key, in order of time.
     by_key: HashMap<Key, VecDeque<Session>>,
     /// Each session once, by what was its last event when it was queued. One that has grown since is queued again.
     queue: BinaryHeap<Reverse<(Micros, u64, Key)>>,
     /// Closed sessions are kept for one more gap, so that a record that would have joined one is known to be late.
     closed: VecDeque<(Micros, Key)>,
+    /// The keys whose sessions have changed since the last checkpoint, once there has been one.
+    changed: Option<HashSet<Key>>,
+    /// The rows of a persistent table whose sessions have since grown past these bounds.
+    outgrown: Vec<(Key, (Micros, Micros))>,
     count: u64,
     bytes: usize,
 }
@@ -49,6 +57,9 @@ struct Session {
     aggregated: Option<Box<Content>>,
     loose: Runs,
     is_closed: bool,
+    /// What a persistent table holds under its bounds, and whether it has had rows since.
+    given: Given,
+    is_stale: bool,
 }
 
 impl Session {
@@ -71,10 +82,10 @@ impl Session {
 }
 
 impl Sessions {
-    /// Sessions of rows with this many columns, the leading ones being keys. If eager, each is given as it changes.
-    pub(crate) fn new(gap: Duration, keys: usize, width: usize, empty: Content, is_eager: bool) -> Self {
-        let (by_key, queue, closed) = Default::default();
-        Self { gap: crate::length(gap), keys, width, empty, is_eager, by_key, queue, closed, count: 0, bytes: 0 }
+    /// Sessions of rows with this many columns, the leading ones being keys.
+    pub(crate) fn new(gap: Duration, keys: usize, width: usize, empty: Content, giving: Giving) -> Self {
+        let (gap, (by_key, queue, closed, changed, outgrown)) = (crate::length(gap), Default::default());
+        Self { gap, keys, width, empty, giving, by_key, queue, closed, changed, outgrown, count: 0, bytes: 0 }
     }
 
     /// Which of a key's sessions a row would join, unless it is late. An empty range is where its own would be.
@@ -101,6 +112,7 @@ impl Sessions {
     ) -> Result<bool> {
         let Stamp { time: Some(time), mark, .. } = Stamp::of(rows, row) else { return Ok(false) };
         let Some(touched) = self.touched(key, time, mark) else { return Ok(false) };
+        self.mark(key);
         if touched.is_empty() {
             self.open(key, time, touched.start);
         }
@@ -108,7 +120,12 @@ impl Sessions {
         let later = if touched.len() > 1 { sessions.remove(touched.start + 1) } else { None };
         let session = &mut sessions[touched.start];
         self.bytes -= session.bytes() + later.as_ref().map_or(0, Session::bytes);
+        if session.given != ABSENT && !(session.first..=session.last).contains(&time) {
+            self.outgrown.push((key.into(), (session.first, session.last)));
+            session.given = ABSENT;
+        }
         if let Some(later) = later {
+            self.outgrown.extend((later.given != ABSENT).then(|| (key.into(), (later.first, later.last))));
             self.bytes -= key.len();
             if let Some(content) = &later.aggregated {
                 session.aggregate(&self.empty, self.width, next, run)?.merge(content);
@@ -117,6 +134,7 @@ impl Sessions {
             session.last = later.last;
         }
         (session.first, session.last) = (session.first.min(time), session.last.max(time));
+        session.is_stale = true;
         session.loose.push_with(|bytes| rows.encode(row, bytes));
         if session.loose.len() >= MOST_LOOSE_ROWS {
             session.aggregate(&self.empty, self.width, next, run)?;
@@ -137,7 +155,7 @@ impl Sessions {
 
     /// Hands on the sessions that hold these keys and times, each once.
     fn emit_changed(&mut self, changed: &[(&[u8], Micros)], next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
-        let mut given = foldhash::HashSet::default();
+        let mut given = HashSet::default();
         for &(key, time) in changed {
             if let Some(session) = find(&mut self.by_key, key, time).filter(|session| given.insert(session.id)) {
                 let (bounds, before) = ((session.first, session.last), session.bytes());
@@ -155,15 +173,20 @@ impl Sessions {
         for window in self.take_due(watermark).chunk_by(|a, b| a.0 == b.0) {
             let bounds = window[0].0;
             for (_, key) in window {
+                self.mark(key);
                 let Some(session) = find(&mut self.by_key, key, bounds.1) else { continue };
                 self.bytes -= session.bytes() - OVERHEAD;
-                if !self.is_eager {
-                    session.aggregate(&self.empty, self.width, next, run)?.emit(bounds, next, run)?;
+                match self.giving {
+                    Giving::WhenClosed => {
+                        session.aggregate(&self.empty, self.width, next, run)?.emit(bounds, next, run)?
+                    }
+                    Giving::AtCheckpoints if session.is_stale => session.upsert(&self.empty, self.width, next, run)?,
+                    _ => {}
                 }
                 (session.aggregated, session.loose, session.is_closed) = (None, Runs::default(), true);
                 self.closed.push_back((bounds.1, Arc::clone(key)));
             }
-            if !self.is_eager {
+            if self.giving == Giving::WhenClosed {
                 run.in_window(bounds, |run| next.flush(run))?;
             }
         }
@@ -190,6 +213,7 @@ impl Sessions {
     fn forget(&mut self, watermark: Micros) {
         while let Some((_, key)) = self.closed.pop_front_if(|(last, _)| *last + 2 * self.gap < watermark) {
             self.bytes -= OVERHEAD + key.len();
+            self.mark(&key);
             if let Entry::Occupied(mut sessions) = self.by_key.entry(key) {
                 sessions.get_mut().pop_front();
                 if sessions.get().is_empty() {
@@ -214,7 +238,7 @@ impl Operator for Sessions {
                 let stamp = Stamp::of(rows, row);
                 if !self.add(keys.get(row), rows, row, &mut next, run)? {
                     run.late.push(stamp.record);
-                } else if self.is_eager {
+                } else if self.giving == Giving::AtOnce {
                     changed.extend(stamp.time.map(|time| (keys.get(row), time)));
                 }
             }
@@ -227,11 +251,24 @@ impl Operator for Sessions {
     }
 
     fn flush(&mut self, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        self.bury(run);
         self.close(Micros::MAX, &mut next, run)?;
         next.flush(run)
     }
 
     fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    fn refresh(&mut self, stale: Stale, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        self.upsert(stale, &mut next, run)
+    }
+
+    fn checkpoint(&mut self, part: &mut Writer) {
+        self.write(part);
+    }
+
+    fn restore(&mut self, parts: &mut [Reader<'_>], run: &mut Run<'_>) -> Result<()> {
+        self.read(parts, run)
     }
 }

@@ -1,5 +1,7 @@
 //! The groups of a query, each with the state of every aggregate.
 
+mod checkpoint;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,6 +10,7 @@ use querier_record::{Column, Kind, Value, codec};
 use querier_sql::Span;
 use serde::{Deserialize, Serialize};
 
+use self::checkpoint::Journal;
 use super::States;
 use crate::Estimate;
 use crate::error::Result;
@@ -40,6 +43,7 @@ pub(crate) struct Groups {
     shown: BTreeMap<u32, Vec<u8>>,
     shown_bytes: usize,
     states: Vec<Box<dyn States>>,
+    journal: Journal,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,8 +56,8 @@ struct Saved {
 impl Groups {
     /// No groups yet, with this many keys.
     pub(crate) fn new(width: usize, calls: Arc<[GroupCall]>, states: Vec<Box<dyn States>>) -> Self {
-        let mut groups =
-            Self { width, calls, keys: KeyTable::default(), shown: BTreeMap::new(), shown_bytes: 0, states };
+        let (keys, shown, journal) = Default::default();
+        let mut groups = Self { width, calls, keys, shown, shown_bytes: 0, states, journal };
         groups.grow();
         groups
     }
@@ -63,17 +67,24 @@ impl Groups {
         Self::new(self.width, Arc::clone(&self.calls), self.states.iter().map(|states| states.empty()).collect())
     }
 
+    /// How many keys a group has.
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
     pub(crate) fn len(&self) -> usize {
         if self.width == 0 { 1 } else { self.keys.len() }
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.keys.bytes() + self.shown_bytes + self.states.iter().map(|states| states.bytes()).sum::<usize>()
+        let of_states: usize = self.states.iter().map(|states| states.bytes()).sum();
+        self.keys.bytes() + self.shown_bytes + self.journal.bytes() + of_states
     }
 
     /// Adds rows, and gives the group of each.
     pub(crate) fn add<'a>(&mut self, rows: &Rows<'a>, scope: &Scope<'a>) -> Vec<u32> {
         let numbers = if self.width == 0 { vec![0; rows.len] } else { self.number(rows) };
+        self.journal.mark(&numbers);
         for (states, call) in self.states.iter_mut().zip(&*self.calls) {
             let (args, filter) = (&rows.columns[call.args.clone()], call.filter.map(|filter| &rows.columns[filter]));
             states.add(&numbers, args, filter, Call { scope, span: call.span, len: rows.len });
@@ -90,6 +101,7 @@ impl Groups {
             self.show(numbers[group as usize], shown.clone());
         }
         self.grow();
+        self.journal.mark(&numbers);
         for (states, later) in self.states.iter_mut().zip(&later.states) {
             states.merge(&**later, &mut (0..).zip(numbers.iter().copied()));
         }

@@ -1,0 +1,61 @@
+//! Finds the records on which a persistent query's expressions fail, for the processing log.
+
+use std::sync::Arc;
+
+use querier_record::{Arena, Column};
+
+use super::{Chain, Map, Operator, Run};
+use crate::aggregate::Groups;
+use crate::error::Result;
+use crate::event::Stamp;
+use crate::expr::{Frame, Scope, Selection};
+use crate::notice::Faults;
+use crate::rows::Rows;
+
+/// The most failures that one step gives for a block.
+const MOST_BLAMED: usize = 8;
+
+/// Rows are tried this many at a time, and only then one by one.
+const STRIDE: usize = 32;
+
+/// Stands before a step whose rows have stamps. When there is a fault, it repeats that step's work to see whose it is.
+#[derive(Clone)]
+pub(crate) enum Blame {
+    Map(Arc<Map>),
+    /// With no rows.
+    Groups(Groups),
+}
+
+impl Operator for Blame {
+    fn push(&mut self, rows: &Rows<'_>, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        let before = run.notices.faults;
+        next.push(rows, run)?;
+        if run.notices.faults == before {
+            return Ok(());
+        }
+        let attempt = |some: &[u32]| {
+            let arena = Arena::new();
+            let scope = Scope::new(&arena, run.settings, run.now);
+            match &*self {
+                Self::Map(map) => {
+                    let frame = Frame::of_columns(rows.columns.iter().map(Column::view).collect());
+                    map.apply(0, frame, Selection::Some(some), &scope);
+                }
+                Self::Groups(groups) => drop(groups.clone().add(&rows.take(some), &scope)),
+            }
+            scope.finish().unwrap_or_default()
+        };
+        let failed = culprits(Selection::All(rows.len), &run.plan.text, attempt);
+        run.failed.extend(failed.into_iter().map(|(row, reason)| (Stamp::of(rows, row).record, reason)));
+        Ok(())
+    }
+}
+
+/// The first few rows that give a fault when they are attempted, each with its reason.
+#[cold]
+pub(crate) fn culprits(rows: Selection<'_>, query: &str, attempt: impl Fn(&[u32]) -> Faults) -> Vec<(usize, String)> {
+    let rows = Vec::from_iter(rows.rows());
+    let suspects = rows.chunks(STRIDE).filter(|some| !attempt(some).is_empty()).flatten();
+    let blame = |&row: &u32| Some((row as usize, attempt(&[row]).describe_first(query)?));
+    suspects.filter_map(blame).take(MOST_BLAMED).collect()
+}
