@@ -45,15 +45,13 @@ impl PubSub for LogPubSub {
     async fn subscriber(&self, topic: &str, options: SubscribeOptions) -> Result<Box<dyn Subscriber>> {
         options.check(topic, CAPABILITIES)?;
         let log = self.log(topic, options.create_topic).await?;
+        options.partitions_to_read(topic, 1)?;
         let end = Position::from_offset(0, log.records.borrow().len() as u64);
         let start = match &options.start {
             Start::Earliest => 0,
             Start::Latest => end.offset() as usize,
             Start::Time(time) => log.records.borrow().partition_point(|record| record.stored < Some(*time)),
-            Start::Positions(saved) if saved.iter().any(|position| *position > end) => {
-                return Err(Error::invalid(format!("{saved:?} is past the end of topic {topic:?}")));
-            }
-            Start::Positions(saved) => saved.first().map_or(0, |position| position.offset() as usize),
+            saved => saved.position_up_to(topic, end)?.map_or(0, |position| position.offset() as usize),
         };
         let mut groups = log.groups.lock().await;
         let group = options.group.clone().map(|name| groups.entry(name).or_insert(Arc::new(start.into())).clone());

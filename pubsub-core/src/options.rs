@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{check_group, check_topic};
-use crate::{Capabilities, Capability, Error, Position, Result};
+use crate::backend::{check_group, check_partitions, check_topic};
+use crate::{Capabilities, Capability, Error, Limit, Position, Result};
 
 /// How to read a topic: as a member of a [`group`](Self::group), or alone by [`broadcast`](Self::broadcast).
 ///
@@ -128,6 +128,16 @@ impl SubscribeOptions {
         self.needs().try_for_each(|capability| capabilities.require(capability))
     }
 
+    /// For a backend: the partitions to read of a topic that has `count`, in order. It refuses a partition that the
+    /// topic lacks, whether that is chosen or has a start position.
+    pub fn partitions_to_read(&self, topic: &str, count: u32) -> Result<Vec<u32>> {
+        let mut chosen = self.partitions.clone().unwrap_or_else(|| (0..count).collect());
+        chosen.sort_unstable();
+        chosen.dedup();
+        let named = self.start.positions().iter().map(|position| position.partition());
+        check_partitions(topic, named.chain(chosen.iter().copied()), count).map(|()| chosen)
+    }
+
     fn needs(&self) -> impl Iterator<Item = Capability> {
         let in_group = self.group.is_some();
         let start = match self.start {
@@ -158,28 +168,25 @@ pub enum Start {
     Positions(Vec<Position>),
 }
 
-/// An amount of messages, by count and by size.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Limit {
-    /// The number of messages.
-    pub messages: usize,
-    /// The sum of their sizes. The last message may cross it, so that one of any size can pass.
-    pub bytes: usize,
-}
-
-impl Limit {
-    pub(crate) fn is_under(self, bound: Self) -> bool {
-        self.messages < bound.messages && self.bytes < bound.bytes
+impl Start {
+    /// For a backend: the least saved position in `partition`, if there is one.
+    pub fn position_in(&self, partition: u32) -> Option<Position> {
+        self.positions().iter().copied().filter(|position| position.partition() == partition).min()
     }
 
-    pub(crate) fn add(&mut self, size: usize) {
-        self.messages += 1;
-        self.bytes += size;
+    /// Like [`position_in`](Self::position_in), for the partition of `topic` that ends at `end`. It refuses a position
+    /// past that.
+    pub fn position_up_to(&self, topic: &str, end: Position) -> Result<Option<Position>> {
+        match self.position_in(end.partition()) {
+            Some(position) if position > end => Err(Error::invalid(format!(
+                "position {position} is past the end of its partition in topic {topic:?}, which is {end}"
+            ))),
+            position => Ok(position),
+        }
     }
 
-    pub(crate) fn remove(&mut self, size: usize) {
-        self.messages -= 1;
-        self.bytes -= size;
+    fn positions(&self) -> &[Position] {
+        if let Self::Positions(positions) = self { positions } else { &[] }
     }
 }
 

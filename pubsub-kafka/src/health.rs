@@ -1,5 +1,7 @@
 //! Why a client is failing. librdkafka's calls only say that they timed out; the cause comes as an event.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use parking_lot::Mutex;
 use pubsub_core::ErrorKind;
 use rdkafka::ClientContext;
@@ -10,18 +12,13 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 /// Keeps a client's latest trouble, and passes its log to `tracing`.
 #[derive(Default)]
 pub(crate) struct Health {
-    trouble: Mutex<Trouble>,
-}
-
-#[derive(Default)]
-struct Trouble {
-    cause: Option<(Code, String)>,
-    is_down: bool,
+    cause: Mutex<Option<(Code, String)>>,
+    is_down: AtomicBool,
 }
 
 impl Health {
     pub(crate) fn cause(&self) -> Option<(Code, String)> {
-        self.trouble.lock().cause.clone()
+        self.cause.lock().clone()
     }
 
     /// Puts `code` in words, with what the latest event can add.
@@ -35,11 +32,12 @@ impl Health {
 
     /// Whether every connection was lost, and none has been seen to work since.
     pub(crate) fn is_down(&self) -> bool {
-        self.trouble.lock().is_down
+        self.is_down.load(Relaxed)
     }
 
     pub(crate) fn note_answer(&self) {
-        *self.trouble.lock() = Trouble::default();
+        *self.cause.lock() = None;
+        self.is_down.store(false, Relaxed);
     }
 }
 
@@ -48,7 +46,7 @@ impl ClientContext for Health {
         // A broker that hangs up is only logged.
         if facility == "FAIL" {
             let hint = if message.contains("APIVERSION_QUERY") { "; does this port expect TLS?" } else { "" };
-            self.trouble.lock().cause.get_or_insert_with(|| (Code::BrokerTransportFailure, [message, hint].concat()));
+            self.cause.lock().get_or_insert_with(|| (Code::BrokerTransportFailure, [message, hint].concat()));
         }
         // Each kind of client warns of the user's settings for the other kind.
         if level as u8 <= RDKafkaLogLevel::Warning as u8 && facility != "CONFWARN" {
@@ -61,8 +59,8 @@ impl ClientContext for Health {
     fn error(&self, error: KafkaError, reason: &str) {
         match code_of(&error) {
             Code::PartitionEOF => {}
-            Code::AllBrokersDown => self.trouble.lock().is_down = true,
-            code => self.trouble.lock().cause = Some((code, reason.to_owned())),
+            Code::AllBrokersDown => self.is_down.store(true, Relaxed),
+            code => *self.cause.lock() = Some((code, reason.to_owned())),
         }
     }
 }

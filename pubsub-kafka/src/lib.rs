@@ -23,6 +23,7 @@ mod cluster;
 mod health;
 mod holds;
 mod publisher;
+mod reports;
 mod settings;
 mod start;
 mod subscriber;

@@ -1,28 +1,26 @@
 //! Sending to a topic.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use pubsub_core::backend::{headers, missing_partition, missing_topic};
 use pubsub_core::{Capabilities, Error, ErrorKind, PubSubMessage, Publisher, Result, Sent, async_trait};
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
-use rdkafka::producer::{BaseRecord, Producer, ProducerContext, ThreadedProducer};
-use rdkafka::{ClientContext, Message};
-use tokio::sync::{Mutex, MutexGuard, oneshot};
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
+use tokio::sync::{Mutex, MutexGuard};
 use tokio::task::coop::unconstrained;
 
 use crate::blocking::{self, Detached};
-use crate::cluster::{Cluster, position};
+use crate::cluster::Cluster;
 use crate::health::{Health, code_of, kind_of};
+use crate::reports::{Report, Reporter, Reports, Slot};
 use crate::settings::{FRAMING, create};
 
 /// How often a full queue is tried again.
 const FULL_QUEUE_REST: Duration = Duration::from_millis(2);
-
-type Report = Result<Sent, Code>;
 
 pub(crate) struct KafkaPublisher {
     cluster: Arc<Cluster>,
@@ -66,19 +64,19 @@ impl KafkaPublisher {
     }
 
     /// Hands a message to librdkafka, once it has room and a broker. Whatever fails here was not sent.
-    async fn enqueue(&self, message: &PubSubMessage, turn: &mut Turn<'_>) -> Result<oneshot::Receiver<Report>> {
+    async fn enqueue(&self, message: &PubSubMessage, slot: impl Fn() -> Slot, turn: &mut Turn<'_>) -> Result<()> {
         self.limits.check_message(message)?;
         let mut has_waited = false;
         loop {
             if self.is_closed.load(Ordering::Relaxed) {
                 return Err(Error::closed("publisher"));
             }
-            let code = match self.try_enqueue(message) {
-                Ok(report) if has_waited => {
+            let code = match self.try_enqueue(message, slot()) {
+                Ok(()) if has_waited => {
                     *turn.last_progress = Instant::now();
-                    return Ok(report);
+                    return Ok(());
                 }
-                Ok(report) => return Ok(report),
+                Ok(()) => return Ok(()),
                 Err(code @ (Code::QueueFull | Code::AllBrokersDown)) => code,
                 Err(code) => return Err(self.refusal(code, message.partition())),
             };
@@ -94,7 +92,7 @@ impl KafkaPublisher {
         }
     }
 
-    fn try_enqueue(&self, message: &PubSubMessage) -> Result<oneshot::Receiver<Report>, Code> {
+    fn try_enqueue(&self, message: &PubSubMessage, slot: Slot) -> Result<(), Code> {
         // librdkafka would take it, and could not say later whether it had ever left.
         if self.health().is_down() {
             return Err(Code::AllBrokersDown);
@@ -103,7 +101,6 @@ impl KafkaPublisher {
         headers::encode(message, |key, value| {
             wire_headers = Some(wire_headers.take().unwrap_or_default().insert(Header { key, value: Some(value) }));
         });
-        let (report, reported) = oneshot::channel();
         let record = BaseRecord {
             topic: &self.topic,
             partition: message.partition().map(|partition| i32::try_from(partition).unwrap_or(i32::MAX)),
@@ -111,9 +108,9 @@ impl KafkaPublisher {
             key: message.key().map(|key| &key[..]),
             timestamp: None,
             headers: wire_headers,
-            delivery_opaque: Box::new(report),
+            delivery_opaque: Box::new(slot),
         };
-        self.producer.send(record).map(|()| reported).map_err(|(error, _)| code_of(&error))
+        self.producer.send(record).map_err(|(error, _)| code_of(&error))
     }
 
     /// Finds out whether a broker answers again.
@@ -128,8 +125,8 @@ impl KafkaPublisher {
         self.cluster.ask(&self.topic, probe).await
     }
 
-    async fn outcome(&self, report: oneshot::Receiver<Report>, partition: Option<u32>) -> Result<Sent> {
-        report.await.unwrap_or(Err(Code::PurgeInflight)).map_err(|code| {
+    fn outcome(&self, report: Report, partition: Option<u32>) -> Result<Sent> {
+        report.map_err(|code| {
             let refusal = self.refusal(code, partition);
             match refusal.kind() {
                 // An earlier try may have been stored, whatever ended the last one.
@@ -176,25 +173,26 @@ struct Turn<'a> {
 #[async_trait]
 impl Publisher for KafkaPublisher {
     async fn send(&self, message: PubSubMessage) -> Result<Sent> {
-        let report = self.enqueue(&message, &mut self.take_turn().await).await?;
-        self.outcome(report, message.partition()).await
+        let (reports, reported) = Reports::new(1);
+        self.enqueue(&message, move || (reports.clone(), 0), &mut self.take_turn().await).await?;
+        self.outcome(reported.await[0], message.partition())
     }
 
     async fn send_batch(&self, messages: Vec<PubSubMessage>) -> Vec<Result<Sent>> {
-        let mut reports = Vec::with_capacity(messages.len());
+        let ((reports, reported), mut refusals) = (Reports::new(messages.len()), BTreeMap::new());
         let mut turn = self.take_turn().await;
-        for message in messages {
-            reports.push((self.enqueue(&message, &mut turn).await, message.partition()));
+        for (index, message) in messages.iter().enumerate() {
+            if let Err(error) = self.enqueue(message, || (reports.clone(), index), &mut turn).await {
+                refusals.insert(index, error);
+            }
         }
-        drop(turn);
-        let mut results = Vec::with_capacity(reports.len());
-        for (report, partition) in reports {
-            results.push(match report {
-                Ok(report) => self.outcome(report, partition).await,
-                Err(error) => Err(error),
-            });
-        }
-        results
+        drop((turn, reports));
+        // The messages are freed while the broker is busy.
+        let partitions: Vec<_> = messages.iter().map(PubSubMessage::partition).collect();
+        drop(messages);
+        let result =
+            |(index, report)| refusals.remove(&index).map_or_else(|| self.outcome(report, partitions[index]), Err);
+        reported.await.into_iter().enumerate().map(result).collect()
     }
 
     async fn close(&self) -> Result<()> {
@@ -203,34 +201,5 @@ impl Publisher for KafkaPublisher {
         let (producer, limit) = (self.producer.clone(), self.cluster.settings.timeout + Duration::from_secs(1));
         let flushed = blocking::run(move || Ok(producer.flush(limit))).await?;
         flushed.map_err(|error| self.error(ErrorKind::OutcomeUnknown, self.health().explain(code_of(&error))))
-    }
-}
-
-/// Passes each of librdkafka's delivery reports to the send that waits for it.
-#[derive(Default)]
-struct Reporter {
-    health: Health,
-}
-
-impl ClientContext for Reporter {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.health.log(level, facility, message);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.health.error(error, reason);
-    }
-}
-
-impl ProducerContext for Reporter {
-    type DeliveryOpaque = Box<oneshot::Sender<Report>>;
-
-    fn delivery(&self, result: &DeliveryResult<'_>, report: Self::DeliveryOpaque) {
-        let _ = report.send(match result {
-            // With `acks=0`, and for some repeats, the broker names no offset.
-            Ok(message) if message.offset() < 0 => Ok(Sent::default()),
-            Ok(message) => Ok(Sent::at(position(message.partition(), message.offset()))),
-            Err((error, _)) => Err(code_of(error)),
-        });
     }
 }

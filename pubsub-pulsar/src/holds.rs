@@ -1,7 +1,7 @@
 //! Moving a group forward without reading, and deleting it.
 
 use futures::future::try_join_all;
-use pubsub_core::backend::{check_group, missing_partition};
+use pubsub_core::backend::{check_group, check_partitions};
 use pubsub_core::{ErrorKind, Position, Result};
 
 use crate::client::{Client, Consumer, Partition, Subscription, Topic};
@@ -11,9 +11,7 @@ use crate::client::{Client, Consumer, Partition, Subscription, Topic};
 pub(crate) async fn hold(client: &Client, topic: &str, group: &str, positions: &[Position]) -> Result<()> {
     check_group(group)?;
     let topic = Topic::find(client, topic, true).await?;
-    if let Some(missing) = positions.iter().find(|position| position.partition() >= topic.count()) {
-        return Err(missing_partition(&topic.name, missing.partition(), topic.count()));
-    }
+    check_partitions(&topic.name, positions.iter().map(|position| position.partition()), topic.count())?;
     on_each_partition(client, &topic, |partition| async move {
         let (founder, _) = Consumer::open(client, &partition, Subscription::Founder { group }).await?;
         if let Some(&position) = positions.iter().filter(|position| position.partition() == partition.index).min() {

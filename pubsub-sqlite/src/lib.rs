@@ -29,7 +29,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pubsub_core::backend::{check_group, check_topic};
+use pubsub_core::backend::{check_group, check_partitions, check_topic};
 use pubsub_core::{
     BufferingSubscriber, Capabilities, Capability, ErrorKind, Position, PubSub, Publisher, Result, Start,
     SubscribeOptions, Subscriber, async_trait,
@@ -149,6 +149,7 @@ impl PubSub for SqlitePubSub {
     async fn hold(&self, topic: &str, group: &str, positions: &[Position]) -> Result<()> {
         check_group(group)?;
         let (topic, start) = (self.open_topic(topic).await?, Start::Positions(positions.to_vec()));
+        check_partitions(&topic.name, positions.iter().map(|position| position.partition()), topic.partitions)?;
         self.change_idle_group(topic.id, group, move |db, group| group.skip_to(db, &log::locate(db, &topic, &start)?))
             .await
     }

@@ -1,5 +1,7 @@
 //! What the benchmarks in `src/bin` share: payloads, timing, and the table that they print.
 //!
+//! Each takes `--check`, which runs it once at a tiny size: the answers are checked, and the figures mean nothing.
+//!
 //! ```
 //! use pubsub_bench::{Figure, Row, Target};
 //!
@@ -8,6 +10,7 @@
 //! ```
 
 use std::fmt;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use pubsub_core::Bytes;
@@ -17,6 +20,34 @@ pub const SIZES: [(usize, &str); 2] = [(16, "16 B"), (1024, "1 KiB")];
 
 /// The first lines of a Markdown table of [`Row`]s.
 pub const HEADER: &str = "| work | ours | peer | ratio | target | met? |\n|---|---|---|---|---|---|";
+
+/// The id of each message that goes through a broker.
+pub const ID: &str = "order-1234";
+
+const CHECK: &str = "--check";
+
+/// The program's arguments, less `--check`.
+pub fn arguments() -> impl Iterator<Item = String> {
+    std::env::args().skip(1).filter(|argument| argument != CHECK)
+}
+
+/// `full`, or `tiny` under `--check`.
+pub fn scaled(full: usize, tiny: usize) -> usize {
+    static IS_CHECK: LazyLock<bool> = LazyLock::new(|| std::env::args().any(|argument| argument == CHECK));
+    if *IS_CHECK { tiny } else { full }
+}
+
+/// How many rounds are run first and left out, to warm a broker up.
+pub fn warm_ups() -> usize {
+    scaled(1, 0)
+}
+
+/// Fails unless a message that was read has [`ID`], and a payload of `size` bytes.
+#[inline]
+pub fn check_message(id: Option<&[u8]>, payload: &[u8], size: usize) -> anyhow::Result<()> {
+    anyhow::ensure!(id == Some(ID.as_bytes()) && payload.len() == size, "a message is not the one that was sent");
+    Ok(())
+}
 
 /// Endless payloads of `size` random bytes. None repeats within 4 MiB, so compression gains nothing.
 pub fn payloads(size: usize) -> impl Iterator<Item = Bytes> + Clone + Send {

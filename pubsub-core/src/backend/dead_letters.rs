@@ -53,7 +53,7 @@ impl DeadLetters {
     }
 
     /// Stores each record and then commits it. One that cannot be stored is delivered again.
-    pub(crate) fn bury(&self, ledger: Arc<dyn Ledger>, dying: Vec<(Ticket, Record)>) -> Settling {
+    pub(crate) fn bury(&self, ledger: Arc<dyn Ledger>, dying: Vec<(Ticket, Arc<Record>)>) -> Settling {
         let this = self.clone();
         let task = self.runtime.spawn(async move {
             let mut result = Ok(());

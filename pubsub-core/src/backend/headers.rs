@@ -34,6 +34,7 @@ use crate::{Metadata, PubSubMessage, Route};
 
 const PREFIX: &str = "pubsub-";
 const VERSION: &str = "pubsub-version";
+const KNOWN_VERSION: &str = "1";
 const ID: &str = "pubsub-id";
 const SEQUENCE: &str = "pubsub-sequence";
 const SIGNAL: &str = "pubsub-signal";
@@ -53,7 +54,7 @@ pub fn encode(message: &PubSubMessage, mut write: impl FnMut(&str, &str)) {
     let mut versioned = false;
     let mut write_ours = |name: &str, value: &str| {
         if !std::mem::replace(&mut versioned, true) {
-            write(VERSION, "1");
+            write(VERSION, KNOWN_VERSION);
         }
         write(name, value);
     };
@@ -91,10 +92,18 @@ fn needs_escape(name: &str) -> bool {
     name.is_empty() || name.starts_with(PREFIX) || name.contains('\0')
 }
 
+#[inline]
 pub(crate) fn size(message: &PubSubMessage) -> usize {
-    if message.id().is_empty() && message.sequence() == 0 && message.metadata == Metadata::default() {
-        return 0;
+    match (&message.metadata, message.sequence, message.id.len()) {
+        (Metadata { signal: None, created: None, extras: None }, 0, 0) => 0,
+        (Metadata { signal: None, created: None, extras: None }, 0, id) => {
+            VERSION.len() + KNOWN_VERSION.len() + ID.len() + id + 2 * FRAMING
+        }
+        _ => size_of_many(message),
     }
+}
+
+fn size_of_many(message: &PubSubMessage) -> usize {
     let mut size = 0;
     encode(message, |name, value| size += name.len() + value.len() + FRAMING);
     size
@@ -104,57 +113,59 @@ pub(crate) fn size(message: &PubSubMessage) -> usize {
 ///
 /// This cannot fail, so no message stalls a subscription. Where our fields are damaged or of a newer version, all
 /// headers are kept as the user's, and [`Metadata::unreadable`](crate::Metadata::unreadable) says why.
-pub fn decode<N, V>(message: PubSubMessage, headers: impl IntoIterator<Item = (N, V)> + Clone) -> PubSubMessage
+#[inline]
+pub fn decode<N, V>(mut message: PubSubMessage, headers: impl IntoIterator<Item = (N, V)> + Clone) -> PubSubMessage
 where
     N: AsRef<[u8]>,
     V: AsRef<[u8]>,
 {
-    let as_foreign = |message| {
-        let keep = |message, (name, value): (N, V)| with_user_header(message, name.as_ref(), value.as_ref());
-        headers.clone().into_iter().fold(message, keep)
-    };
-    let Some((_, version)) = headers.clone().into_iter().find(|(name, _)| name.as_ref() == VERSION.as_bytes()) else {
-        return as_foreign(message);
-    };
-    let fields = match version.as_ref() {
-        b"1" => decode_fields(headers.clone()),
-        other => Err(format!(
-            "its headers are of version {:?}, and this program knows version 1",
-            String::from_utf8_lossy(other)
+    let mut rest = headers.clone().into_iter().enumerate();
+    let unreadable = match rest.find(|(_, (name, _))| name.as_ref() == VERSION.as_bytes()) {
+        None => None,
+        Some((index, (_, version))) if version.as_ref() == KNOWN_VERSION.as_bytes() => {
+            let before = headers.clone().into_iter().take(index);
+            let Err(reason) = decode_fields(&mut message, before.chain(rest.map(|(_, header)| header))) else {
+                return message;
+            };
+            (message.id, message.sequence, message.metadata) = Default::default();
+            Some(reason)
+        }
+        Some((_, (_, version))) => Some(format!(
+            "its headers are of version {:?}, and this program knows version {KNOWN_VERSION}",
+            String::from_utf8_lossy(version.as_ref())
         )),
     };
-    match fields {
-        Ok(fields) => message.with_fields_of(fields),
-        Err(reason) => {
-            let mut message = as_foreign(message);
-            message.metadata.extras_mut().unreadable = Some(reason);
-            message
-        }
+    for (name, value) in headers {
+        add_user_header(&mut message, name.as_ref(), value.as_ref());
     }
+    if unreadable.is_some() {
+        message.metadata.extras_mut().unreadable = unreadable;
+    }
+    message
 }
 
 fn decode_fields(
-    headers: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
-) -> Result<PubSubMessage, String> {
-    let mut message = PubSubMessage::default();
+    message: &mut PubSubMessage,
+    headers: impl Iterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
+) -> Result<(), String> {
     let mut reply_partition = None;
     for (name, value) in headers {
         let (name, value) = (name.as_ref(), value.as_ref());
-        match str::from_utf8(name).unwrap_or_default() {
-            VERSION => {}
-            ID => message = message.with_id(text(ID, value)?),
-            SEQUENCE => message = message.with_sequence(parse(SEQUENCE, value)?),
-            SIGNAL => message.metadata.signal = Some(parse(SIGNAL, value)?),
-            CREATED => message.metadata.created = Some(parse(CREATED, value)?),
-            DEADLINE => message.metadata.extras_mut().deadline = Some(parse(DEADLINE, value)?),
-            REPLY_TO => message = message.with_route(Route::new(text(REPLY_TO, value)?)),
-            REPLY_PARTITION => reply_partition = Some(parse(REPLY_PARTITION, value)?),
-            RUN => message = message.with_run(text(RUN, value)?),
+        let metadata = &mut message.metadata;
+        let is = |ours: &str| name == ours.as_bytes();
+        match name {
+            _ if is(ID) => message.id = text(ID, value)?.into(),
+            _ if is(SEQUENCE) => message.sequence = parse(SEQUENCE, value)?,
+            _ if is(SIGNAL) => metadata.signal = Some(parse(SIGNAL, value)?),
+            _ if is(CREATED) => metadata.created = Some(parse(CREATED, value)?),
+            _ if is(DEADLINE) => metadata.extras_mut().deadline = Some(parse(DEADLINE, value)?),
+            _ if is(REPLY_TO) => metadata.extras_mut().route = Some(Route::new(text(REPLY_TO, value)?)),
+            _ if is(REPLY_PARTITION) => reply_partition = Some(parse(REPLY_PARTITION, value)?),
+            _ if is(RUN) => metadata.extras_mut().run = Some(text(RUN, value)?.into()),
+            _ if is(VERSION) => {}
             _ => match name.strip_prefix(USER.as_bytes()) {
-                Some(escaped) => {
-                    message = with_user_header(message, &percent_decode(escaped).collect::<Vec<_>>(), value)
-                }
-                None => message = with_user_header(message, name, value),
+                Some(escaped) => add_user_header(message, &percent_decode(escaped).collect::<Vec<_>>(), value),
+                None => add_user_header(message, name, value),
             },
         }
     }
@@ -162,13 +173,15 @@ fn decode_fields(
         let route = message.metadata.extras_mut().route.as_mut();
         route.ok_or_else(|| format!("it has {REPLY_PARTITION} without {REPLY_TO}"))?.partition = reply_partition;
     }
-    Ok(message)
+    Ok(())
 }
 
-fn with_user_header(message: PubSubMessage, name: &[u8], value: &[u8]) -> PubSubMessage {
-    message.with_header(String::from_utf8_lossy(name), String::from_utf8_lossy(value))
+fn add_user_header(message: &mut PubSubMessage, name: &[u8], value: &[u8]) {
+    let [name, value] = [name, value].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    message.metadata.extras_mut().headers.insert(name, value);
 }
 
+#[inline]
 fn text<'a>(name: &str, value: &'a [u8]) -> Result<&'a str, String> {
     str::from_utf8(value).map_err(|_| format!("its header {name} is not UTF-8"))
 }

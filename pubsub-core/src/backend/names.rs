@@ -39,6 +39,12 @@ pub fn missing_partition(topic: &str, partition: u32, count: u32) -> Error {
     Error::invalid(format!("topic {topic:?} has no partition {partition}: it has {count}, numbered from 0"))
 }
 
+/// Refuses any of `partitions` that is past the `count` that a topic has.
+pub fn check_partitions(topic: &str, partitions: impl IntoIterator<Item = u32>, count: u32) -> Result<()> {
+    let missing = partitions.into_iter().find(|&partition| partition >= count);
+    missing.map_or(Ok(()), |partition| Err(missing_partition(topic, partition, count)))
+}
+
 /// The error for a group that cannot be held or released, since it is being read.
 pub fn group_in_use(group: &str) -> Error {
     Error::invalid(format!("group {group:?} still has members: close them first"))

@@ -17,14 +17,15 @@ use crate::{Error, ErrorKind, Position, Result};
 #[derive(Default)]
 #[must_use = "dropping a batch fails its messages, and they come back"]
 pub struct Batch {
-    records: Vec<Record>,
+    records: Arc<Vec<Record>>,
     events: Vec<Event>,
     duty: Duty,
 }
 
 /// How to settle each record, in the records' order.
 enum Duty {
-    Together(Arc<dyn Ledger>, Vec<Ticket>),
+    /// The ledger shares the records, and has numbered them from this number on.
+    Together(Arc<dyn Ledger>, u64),
     Apart(Vec<Settler>),
 }
 
@@ -35,8 +36,8 @@ impl Default for Duty {
 }
 
 impl Batch {
-    pub(crate) fn in_ledger(ledger: Arc<dyn Ledger>, records: Vec<Record>, tickets: Vec<Ticket>) -> Self {
-        Self { records, events: Vec::new(), duty: Duty::Together(ledger, tickets) }
+    pub(crate) fn in_ledger(ledger: Arc<dyn Ledger>, first: u64, records: Arc<Vec<Record>>) -> Self {
+        Self { records, events: Vec::new(), duty: Duty::Together(ledger, first) }
     }
 
     /// Adds events that came after the batch's messages.
@@ -77,19 +78,26 @@ impl Batch {
 
     async fn settle(mut self, outcome: Outcome) -> Result<()> {
         match take(&mut self.duty) {
-            Duty::Together(ledger, tickets) => ledger.settle(&tickets, outcome).finish().await,
+            Duty::Together(ledger, number) if outcome == Outcome::Commit => {
+                ledger.settle(&[Ticket { number, count: self.len(), attempt: 0 }], outcome).finish().await
+            }
+            Duty::Together(ledger, first) => ledger.settle(&self.tickets(first), outcome).finish().await,
             Duty::Apart(settlers) => join_all(settlers.into_iter().map(|settler| settler.settle(outcome).finish()))
                 .await
                 .into_iter()
                 .collect(),
         }
     }
+
+    fn tickets(&self, first: u64) -> Vec<Ticket> {
+        (first..).zip(self.records()).map(|(number, record)| Ticket::one(number, record.attempt)).collect()
+    }
 }
 
 impl Drop for Batch {
     fn drop(&mut self) {
-        if let Duty::Together(ledger, tickets) = take(&mut self.duty) {
-            ledger.settle(&tickets, Outcome::FAIL);
+        if let Duty::Together(ledger, first) = take(&mut self.duty) {
+            ledger.settle(&self.tickets(first), Outcome::FAIL);
         }
     }
 }
@@ -100,20 +108,21 @@ impl IntoIterator for Batch {
 
     fn into_iter(mut self) -> Self::IntoIter {
         let settlers = match take(&mut self.duty) {
-            Duty::Together(ledger, tickets) => {
-                tickets.into_iter().map(|ticket| Settler::in_ledger(ledger.clone(), ticket)).collect()
+            Duty::Together(ledger, first) => {
+                self.tickets(first).into_iter().map(|ticket| Settler::in_ledger(ledger.clone(), ticket)).collect()
             }
             Duty::Apart(settlers) => settlers,
         };
-        let pairs = take(&mut self.records).into_iter().zip(settlers);
-        pairs.map(|(record, settler)| Delivery::with_settler(record, settler)).collect::<Vec<_>>().into_iter()
+        let pairs = Arc::unwrap_or_clone(take(&mut self.records)).into_iter().zip(settlers);
+        pairs.map(|(record, settler)| Delivery { record: Arc::new(record), settler }).collect::<Vec<_>>().into_iter()
     }
 }
 
 impl FromIterator<Delivery> for Batch {
     fn from_iter<I: IntoIterator<Item = Delivery>>(deliveries: I) -> Self {
-        let (records, settlers) = deliveries.into_iter().map(|delivery| (*delivery.record, delivery.settler)).unzip();
-        Self { records, events: Vec::new(), duty: Duty::Apart(settlers) }
+        let apart = |delivery: Delivery| (Arc::unwrap_or_clone(delivery.record), delivery.settler);
+        let (records, settlers) = deliveries.into_iter().map(apart).unzip();
+        Self { records: Arc::new(records), events: Vec::new(), duty: Duty::Apart(settlers) }
     }
 }
 

@@ -5,11 +5,13 @@ mod settler;
 
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub use self::batch::{Batch, Event};
 pub use self::settler::Outcome;
-pub(crate) use self::settler::{Ledger, Settler, Settling, Ticket};
+use self::settler::Settler;
+pub(crate) use self::settler::{Ledger, Settling, Ticket};
 use crate::{Position, PubSubMessage, Result};
 
 /// A received message, to [`commit`](Self::commit) or [`fail`](Self::fail). Dropping it fails it.
@@ -17,8 +19,8 @@ use crate::{Position, PubSubMessage, Result};
 /// It derefs to its [`PubSubMessage`], and can go to another task.
 #[must_use = "dropping a delivery fails it, and it comes back"]
 pub struct Delivery {
-    /// Boxed, because a delivery is moved many times on its way through futures, and a record is large.
-    record: Box<Record>,
+    /// Shared with the ledger, which may have to deliver it again.
+    record: Arc<Record>,
     settler: Settler,
 }
 
@@ -44,12 +46,12 @@ impl Delivery {
         F: FnOnce(Outcome) -> Settled + Send + Sync + 'static,
         Settled: Future<Output = Result<()>> + Send + 'static,
     {
-        Self::with_settler(record, Settler::custom(settle))
+        Self { record: Arc::new(record), settler: Settler::custom(settle) }
     }
 
     #[inline]
-    pub(crate) fn with_settler(record: Record, settler: Settler) -> Self {
-        Self { record: Box::new(record), settler }
+    pub(crate) fn in_ledger(ledger: Arc<dyn Ledger>, (ticket, record): (Ticket, Arc<Record>)) -> Self {
+        Self { record, settler: Settler::in_ledger(ledger, ticket) }
     }
 
     /// The message.
@@ -104,7 +106,8 @@ impl Delivery {
 
     /// Changes the message, for a wrapper that unpacks what it receives.
     pub fn map(mut self, change: impl FnOnce(PubSubMessage) -> PubSubMessage) -> Self {
-        self.record.message = change(self.record.message);
+        let record = Arc::make_mut(&mut self.record);
+        record.message = change(std::mem::take(&mut record.message));
         self
     }
 
@@ -116,7 +119,7 @@ impl Delivery {
     /// Gives up the duty to settle, which stays with the ledger.
     pub(crate) fn detach(self) -> PubSubMessage {
         self.settler.forget();
-        self.record.message
+        self.record.message.clone()
     }
 }
 

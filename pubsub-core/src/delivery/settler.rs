@@ -30,11 +30,18 @@ pub(crate) trait Ledger: Send + Sync {
     fn settle(self: Arc<Self>, tickets: &[Ticket], outcome: Outcome) -> Settling;
 }
 
-/// Names one delivery of one message to its [`Ledger`].
+/// Names deliveries with consecutive numbers to their [`Ledger`]. Only a commit may name more than one.
 #[derive(Clone, Copy)]
 pub(crate) struct Ticket {
     pub number: u64,
+    pub count: usize,
     pub attempt: u32,
+}
+
+impl Ticket {
+    pub(crate) fn one(number: u64, attempt: u32) -> Self {
+        Self { number, count: 1, attempt }
+    }
 }
 
 pub(crate) enum Settling {
@@ -52,7 +59,7 @@ impl Settling {
 }
 
 /// The duty to settle one delivery. Dropping it fails the delivery.
-pub(crate) struct Settler(Option<Way>);
+pub(super) struct Settler(Option<Way>);
 
 enum Way {
     Ledger(Arc<dyn Ledger>, Ticket),
@@ -60,7 +67,7 @@ enum Way {
 }
 
 impl Settler {
-    pub(crate) fn in_ledger(ledger: Arc<dyn Ledger>, ticket: Ticket) -> Self {
+    pub(super) fn in_ledger(ledger: Arc<dyn Ledger>, ticket: Ticket) -> Self {
         Self(Some(Way::Ledger(ledger, ticket)))
     }
 

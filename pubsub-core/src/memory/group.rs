@@ -2,12 +2,13 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
 
 use super::log::{Cursor, Log};
 use crate::backend::partition_for_key;
 use crate::backend::unsettled::Unsettled;
-use crate::delivery::Ticket;
-use crate::{Event, Limit, Position, Record, SubscribeOptions};
+use crate::delivery::{Ledger, Ticket};
+use crate::{Batch, Event, Limit, Position, Record, SubscribeOptions};
 
 /// Keys are shared out by their hash, in this many slots.
 const KEY_SLOTS: u32 = 65_521;
@@ -81,23 +82,43 @@ impl Group {
 
     /// The member's next delivery, if it can have one now.
     #[inline(always)]
-    pub(super) fn take(&mut self, id: u64, log: &Log) -> Option<(Ticket, Record)> {
-        let member = self.members.get_mut(&id)?;
-        if let Some(again) = member.unsettled.deliver_again() {
+    pub(super) fn take(&mut self, id: u64, log: &Log) -> Option<(Ticket, Arc<Record>)> {
+        let unsettled = self.unsettled(id)?;
+        if let Some(again) = unsettled.deliver_again() {
             return Some(again);
         }
-        if !member.unsettled.has_room() {
+        if !unsettled.has_room() {
             return None;
         }
-        let (record, size) = match member.inbox.pop_front() {
-            Some((record, size)) => {
-                self.stirred |= !member.inbox_amount.is_under(member.unsettled.bound());
-                member.inbox_amount.remove(size);
-                (record, size)
-            }
-            None => self.read_for(id, log)?,
-        };
-        Some((self.unsettled(id)?.deliver(&record, size), record))
+        let (record, size) = self.next_for(id, log)?;
+        Some(self.unsettled(id)?.deliver(record, size))
+    }
+
+    /// As many deliveries as the member can have now, up to `max`. `None` if it has left.
+    pub(super) fn take_batch(&mut self, id: u64, log: &Log, ledger: Arc<dyn Ledger>, max: usize) -> Option<Batch> {
+        let unsettled = self.unsettled(id)?;
+        if let Some(again) = unsettled.deliver_batch_again(&ledger, max) {
+            return Some(again);
+        }
+        let (mut room, mut taken) = (unsettled.room(), Limit::default());
+        room.messages = room.messages.min(max);
+        let mut records = Vec::with_capacity(room.messages.min(self.cursor.backlog(log)));
+        while taken.is_under(room)
+            && let Some((record, size)) = self.next_for(id, log)
+        {
+            taken += Limit::one(size);
+            records.push(record);
+        }
+        Some(self.unsettled(id)?.deliver_batch(ledger, records, taken.bytes))
+    }
+
+    #[inline(always)]
+    fn next_for(&mut self, id: u64, log: &Log) -> Option<(Record, usize)> {
+        let member = self.members.get_mut(&id)?;
+        let Some((record, size)) = member.inbox.pop_front() else { return self.read_for(id, log) };
+        self.stirred |= !member.inbox_amount.is_under(member.unsettled.bound());
+        member.inbox_amount -= Limit::one(size);
+        Some((record, size))
     }
 
     /// Reads on to a message for member `id`, passing those with other members' keys to their inboxes.
@@ -120,25 +141,25 @@ impl Group {
             if owner == id {
                 return Some((record, size));
             }
-            member.inbox_amount.add(size);
+            member.inbox_amount += Limit::one(size);
             member.inbox.push_back((record, size));
             self.stirred = true;
         }
     }
 
     pub(super) fn commit(&mut self, id: u64, ticket: Ticket) {
-        let Some(unsettled) = self.unsettled(id) else { return };
-        let was_full = !unsettled.has_room();
-        let Some(slot) = unsettled.commit(ticket, key_slot) else { return };
-        self.stirred |= was_full;
-        if let Some(Entry::Occupied(mut held)) =
-            slot.filter(|_| self.name.is_some()).map(|slot| self.holders.entry(slot))
-        {
-            held.get_mut().1 -= 1;
-            if held.get().1 == 0 {
-                held.remove();
+        let Some(Member { unsettled, .. }) = self.members.get_mut(&id) else { return };
+        self.stirred |= !unsettled.has_room();
+        unsettled.commit(ticket, |record| {
+            if self.name.is_some()
+                && let Some(Entry::Occupied(mut held)) = key_slot(record).map(|slot| self.holders.entry(slot))
+            {
+                held.get_mut().1 -= 1;
+                if held.get().1 == 0 {
+                    held.remove();
+                }
             }
-        }
+        });
     }
 
     /// Adds an event for each partition whose end the member has newly reached.

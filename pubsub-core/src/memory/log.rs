@@ -3,8 +3,7 @@
 use std::collections::VecDeque;
 use std::time::SystemTime;
 
-use crate::backend::missing_partition;
-use crate::{Error, Event, Position, PubSubMessage, Record, Result, Start, SubscribeOptions};
+use crate::{Event, Position, PubSubMessage, Record, Result, Start, SubscribeOptions};
 
 pub(super) struct Log {
     partitions: Vec<Partition>,
@@ -93,32 +92,22 @@ struct Place {
 
 impl Cursor {
     pub(super) fn new(topic: &str, log: &Log, options: &SubscribeOptions) -> Result<Self> {
-        let count = log.partitions.len() as u32;
-        let saved = if let Start::Positions(positions) = &options.start { &positions[..] } else { &[] };
-        let mut chosen = options.partitions.clone().unwrap_or_else(|| (0..count).collect());
-        chosen.sort_unstable();
-        chosen.dedup();
-        if let Some(missing) = saved.iter().map(|at| at.partition()).chain(chosen.clone()).find(|&at| at >= count) {
-            return Err(missing_partition(topic, missing, count));
-        }
-        let is_unknown = |at: &&Position| **at > Position::from_offset(at.partition(), log.at(at.partition()).end());
-        if let Some(position) = saved.iter().find(is_unknown) {
-            return Err(Error::invalid(format!("position {position} is past the end of topic {topic:?}")));
-        }
         let place = |number| {
             let partition = log.at(number);
-            let offset = match options.start {
+            let offset = match &options.start {
                 Start::Latest => partition.end(),
                 Start::Time(time) => {
-                    partition.first + partition.entries.partition_point(|entry| entry.stored < time) as u64
+                    partition.first + partition.entries.partition_point(|entry| entry.stored < *time) as u64
                 }
-                Start::Earliest | Start::Positions(_) => {
-                    saved.iter().find(|at| at.partition() == number).map_or(partition.first, |at| at.offset())
+                start => {
+                    let saved = start.position_up_to(topic, Position::from_offset(number, partition.end()))?;
+                    saved.map_or(partition.first, Position::offset)
                 }
             };
-            Place { partition: number, offset }
+            Ok(Place { partition: number, offset })
         };
-        Ok(Self { places: chosen.into_iter().map(place).collect(), turn: 0 })
+        let chosen = options.partitions_to_read(topic, log.partitions.len() as u32)?;
+        Ok(Self { places: chosen.into_iter().map(place).collect::<Result<_>>()?, turn: 0 })
     }
 
     /// The next position to be read in `partition`, if that is read at all.

@@ -8,8 +8,8 @@ use super::group::Group;
 use super::log::Log;
 use super::topic::{Seat, Topic};
 use crate::backend::DeadLetters;
-use crate::backend::unsettled::{self, Gathered};
-use crate::delivery::{Ledger, Outcome, Settler, Settling, Ticket};
+use crate::backend::unsettled;
+use crate::delivery::{Ledger, Outcome, Settling, Ticket};
 use crate::{Batch, Delivery, Error, Result, SubscribeOptions, Subscriber};
 
 pub(super) struct MemorySubscriber(Arc<Membership>);
@@ -62,7 +62,7 @@ impl MemorySubscriber {
 #[async_trait]
 impl Subscriber for MemorySubscriber {
     async fn receive(&mut self) -> Result<Option<Delivery>> {
-        let deliver = |(ticket, record)| Ok(Delivery::with_settler(record, Settler::in_ledger(self.0.clone(), ticket)));
+        let deliver = |entered| Ok(Delivery::in_ledger(self.0.clone(), entered));
         let taken = self.next(|group, member, log| match group.cursor.skip_gap(log) {
             Some(gap) => gap.to_error().map(Err),
             None => group.take(member, log).map(deliver),
@@ -71,17 +71,16 @@ impl Subscriber for MemorySubscriber {
     }
 
     async fn receive_batch(&mut self, max: usize) -> Result<Option<Batch>> {
-        let gathered = self.next(|group, member, log| {
-            let mut gathered = Gathered::default();
-            gathered.events.extend(std::iter::from_fn(|| group.cursor.skip_gap(log)));
-            if gathered.events.is_empty() {
-                let expected = group.cursor.backlog(log).min(group.unsettled(member)?.bound().messages);
-                gathered = Gathered::records(max.max(1), expected, || group.take(member, log));
-                group.tell_caught_up(member, log, &mut gathered.events);
+        let batch = self.next(|group, member, log| {
+            let mut events: Vec<_> = std::iter::from_fn(|| group.cursor.skip_gap(log)).collect();
+            if !events.is_empty() {
+                return Some(Batch::default().with_events(events));
             }
-            gathered.if_any()
+            let batch = group.take_batch(member, log, self.0.clone(), max.max(1))?;
+            group.tell_caught_up(member, log, &mut events);
+            (!batch.is_empty() || !events.is_empty()).then(|| batch.with_events(events))
         });
-        Ok(gathered.await.map(|gathered| gathered.into_batch(self.0.clone())))
+        Ok(batch.await)
     }
 
     async fn close(&mut self) -> Result<()> {

@@ -14,6 +14,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Limit, PubSubMessage, Signal};
 
 /// On a query: the replies and bytes that may be unacknowledged. It marks the queries of a `Client`.
@@ -24,6 +26,8 @@ pub(super) const RESENT: &str = "service-resent";
 const HEARTBEAT: &str = "service-heartbeat";
 /// On a REPLAY or heartbeat of a server that is in no group, and so has only the queries sent since it started.
 pub(super) const UNGROUPED: &str = "service-ungrouped";
+/// On a heartbeat of a server that has queries waiting, and so may not yet have come to a client's.
+pub(super) const BUSY: &str = "service-busy";
 /// On a COMPLETE that carries a reply whose payload is empty.
 pub(super) const EMPTY_REPLY: &str = "service-empty-reply";
 /// On a FAIL that is due to the deadline.
@@ -78,5 +82,18 @@ pub(super) fn is_heartbeat(message: &PubSubMessage) -> bool {
     message.signal() == Some(Signal::Custom) && message.header(HEARTBEAT).is_some()
 }
 
-/// A server's heartbeat lists the id and attempt of each run.
-pub(super) type Listed = (String, u32);
+/// How a server's heartbeat lists one run. The numbers show the client what was lost on the way, in either direction.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Listed {
+    pub id: String,
+    pub attempt: u32,
+    /// The number of its last reply.
+    pub sent: u64,
+    /// The number in its last credit.
+    pub credited: u64,
+}
+
+impl Listed {
+    /// More than one takes as JSON, with an id of a client's making.
+    pub(super) const MAX_SIZE: usize = 160;
+}

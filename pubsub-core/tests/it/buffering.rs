@@ -51,6 +51,11 @@ impl Source for Reader {
         self.0.closed.store(true, SeqCst);
         Ok(())
     }
+
+    async fn close_at_shutdown(&self, commits: &[Position]) -> Result<()> {
+        self.0.commits.lock().extend(commits.iter().map(|position| position.offset()));
+        self.close().await
+    }
 }
 
 fn group() -> SubscribeOptions {
@@ -84,6 +89,43 @@ async fn dropping_it_stores_the_commits_and_closes_the_source() {
     drop(subscriber);
     settle().await;
     assert_eq!((log.commits.lock().clone(), log.closed.load(SeqCst)), (vec![1], true));
+}
+
+#[test]
+fn a_runtime_that_shuts_down_right_after_a_commit_stores_it() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let log = runtime.block_on(async {
+        let (log, mut subscriber) = read(1, group());
+        next(&mut subscriber).await.commit().await.unwrap();
+        log
+    });
+    drop(runtime);
+    assert_eq!((log.commits.lock().clone(), log.closed.load(SeqCst)), (vec![1], true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn batches_are_settled_whole_or_apart_and_in_any_order() {
+    let (log, mut subscriber) = read(9, group());
+    let mut batches = Vec::new();
+    for _ in 0..3 {
+        batches.push(subscriber.receive_batch(3).await.unwrap().unwrap());
+    }
+    let [first, second, third] = <[Batch; 3]>::try_from(batches).unwrap();
+    let [six, seven, eight] = <[Delivery; 3]>::try_from(Vec::from_iter(third)).unwrap();
+    eight.commit().await.unwrap();
+    second.fail().await.unwrap();
+    settle().await;
+    assert!(log.commits.lock().is_empty());
+    first.commit().await.unwrap();
+    settle().await;
+
+    let again = subscriber.receive_batch(9).await.unwrap().unwrap();
+    let seen: Vec<_> = again.records().iter().map(|record| (record.id(), record.attempt)).collect();
+    assert_eq!(seen, [("3", 2), ("4", 2), ("5", 2)]);
+    again.commit().await.unwrap();
+    six.commit().await.unwrap();
+    settle().await;
+    assert_eq!((log.commits.lock().clone(), seven.id()), (vec![3, 7], "7"));
 }
 
 #[tokio::test(start_paused = true)]

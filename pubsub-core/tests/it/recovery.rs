@@ -1,12 +1,12 @@
 //! Clients and servers that crash, and messages that are lost, repeated or overtaken.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use pubsub_core::*;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::faults::Faulty;
 use crate::services::{ask, client, count, endless, service};
@@ -48,6 +48,63 @@ async fn a_lost_reply_or_end_is_an_error() {
         let error = replies.await.unwrap_err();
         assert!(error.kind() == ErrorKind::Gap && error.to_string().starts_with(&format!("reply {lost} ")), "{error}");
     }
+}
+
+/// Counts to 20 with credit for 4 replies, over a link that drops the first `lost` messages that are `chosen`.
+async fn count_losing(lost: u32, chosen: fn(&PubSubMessage) -> bool) -> Result<Vec<u32>> {
+    let seen = AtomicU32::new(0);
+    let is_lost = move |message: &PubSubMessage| chosen(message) && seen.fetch_add(1, SeqCst) < lost;
+    let link = Faulty::new(&MemoryPubSub::new());
+    let link = link.sending(move |message| Ok(if is_lost(&message) { vec![] } else { vec![message] }));
+    let service = link.bus().service("s").credit(4, 1 << 20);
+    let _server = service.serve(count).start().await.unwrap();
+    timeout(Duration::from_secs(60), ask(&client(&service).await, 20)).await.expect("it does not hang")
+}
+
+#[tokio::test(start_paused = true)]
+async fn lost_credit_is_given_again() {
+    let is_credit = |message: &PubSubMessage| message.signal() == Some(Signal::Acknowledge) && message.sequence() > 0;
+    assert_eq!(count_losing(5, is_credit).await.unwrap(), Vec::from_iter(0..20));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_query_is_sent_again() {
+    let is_query = |message: &PubSubMessage| message.signal().is_none() && message.sequence() == 0;
+    assert_eq!(count_losing(2, is_query).await.unwrap(), Vec::from_iter(0..20));
+}
+
+#[tokio::test(start_paused = true)]
+async fn losing_all_the_replies_that_credit_allows_is_an_error() {
+    let is_reply = |message: &PubSubMessage| message.signal().is_none() && message.sequence() > 0;
+    assert_eq!(count_losing(4, is_reply).await.unwrap_err().kind(), ErrorKind::Gap);
+}
+
+#[tokio::test(start_paused = true)]
+async fn losing_all_word_of_a_run_is_an_error() {
+    // That it has started, five replies, and its end.
+    let lost = AtomicU32::new(0);
+    let replies = count_to_five_over(move |message| {
+        let is_of_run = !message.id().is_empty() && message.metadata().run().is_some();
+        Ok(if is_of_run && lost.fetch_add(1, SeqCst) < 7 { vec![] } else { vec![message] })
+    });
+    let error = timeout(Duration::from_secs(60), replies).await.expect("it does not hang").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Gap);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_query_that_waits_for_a_busy_server_is_not_sent_again() {
+    let queries = Arc::new(AtomicU32::new(0));
+    let counted = queries.clone();
+    let link = Faulty::new(&MemoryPubSub::new()).sending(move |message| {
+        counted.fetch_add((message.signal().is_none() && message.sequence() == 0).into(), SeqCst);
+        Ok(vec![message])
+    });
+    let service = link.bus().service("s");
+    let (_server, _started) = endless(&service, 1).await;
+    let client = client(&service).await;
+    let _both = (client.request(&1).await.unwrap(), client.request(&2).await.unwrap());
+    sleep(Duration::from_secs(60)).await;
+    assert_eq!(queries.load(SeqCst), 2);
 }
 
 #[tokio::test(start_paused = true)]

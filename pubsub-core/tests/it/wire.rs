@@ -133,3 +133,13 @@ fn every_capability_has_its_own_name() {
     assert!(all.iter().enumerate().all(|(index, capability)| capability as usize == index));
     assert_eq!(Capability::SingleReply.unsupported().to_string(), "this PubSub does not support single replies");
 }
+
+#[test]
+fn a_messages_size_counts_each_header_that_it_needs() {
+    let bare = PubSubMessage::from_content("hello");
+    for message in [bare.clone(), bare.clone().with_id("m1"), bare.with_id("m1").with_sequence(10)] {
+        let mut size = message.content().len();
+        headers::encode(&message, |name, value| size += name.len() + value.len() + headers::FRAMING);
+        assert_eq!(message.size(), size);
+    }
+}

@@ -18,6 +18,8 @@ pub(super) type Client = BaseConsumer<Context>;
 pub(super) struct Context {
     pub health: Health,
     notices: Mutex<VecDeque<Notice>>,
+    /// Spares the pump a lock for each message.
+    has_notices: AtomicBool,
     is_leaving: AtomicBool,
 }
 
@@ -52,7 +54,18 @@ impl Rebalance {
 
 impl Context {
     pub(super) fn next_notice(&self) -> Option<Notice> {
-        self.notices.lock().pop_front()
+        if !self.has_notices.load(Ordering::Relaxed) {
+            return None;
+        }
+        let mut notices = self.notices.lock();
+        self.has_notices.store(notices.len() > 1, Ordering::Relaxed);
+        notices.pop_front()
+    }
+
+    fn note(&self, notice: Notice) {
+        let mut notices = self.notices.lock();
+        notices.push_back(notice);
+        self.has_notices.store(true, Ordering::Relaxed);
     }
 
     /// Answers every rebalance at once from now on: dropping the client waits for that.
@@ -71,7 +84,7 @@ impl ClientContext for Context {
         // This warning is the only sign of a reset. With `auto.offset.reset=error` the partition would stop instead,
         // and only a new assignment can start it again.
         if facility == "OFFSET" && matches!(level, RDKafkaLogLevel::Warning) {
-            self.notices.lock().push_back(Notice::Reset);
+            self.note(Notice::Reset);
         }
         self.health.log(level, facility, message);
     }
@@ -84,7 +97,7 @@ impl ClientContext for Context {
 impl ConsumerContext for Context {
     fn rebalance(&self, client: &Client, event: RDKafkaRespErr, list: &mut TopicPartitionList) {
         let is_assignment = event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-        self.notices.lock().push_back(Notice::Rebalance(Rebalance { is_assignment, list: list.clone() }));
+        self.note(Notice::Rebalance(Rebalance { is_assignment, list: list.clone() }));
         if self.is_leaving.load(Ordering::Relaxed) {
             self.leave(client);
         }
@@ -92,7 +105,7 @@ impl ConsumerContext for Context {
 
     fn commit_callback(&self, result: KafkaResult<()>, _offsets: &TopicPartitionList) {
         if let Err(error) = result {
-            self.notices.lock().push_back(Notice::CommitFailed(code_of(&error)));
+            self.note(Notice::CommitFailed(code_of(&error)));
         }
     }
 }

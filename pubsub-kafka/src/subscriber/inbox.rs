@@ -10,7 +10,7 @@ use pubsub_core::{Error, Event, Limit, Position, Record, Result};
 use tokio::sync::Notify;
 
 /// The pump reads ahead this far.
-const FULL: Limit = Limit { messages: 2048, bytes: 4 << 20 };
+const FULL: Limit = Limit { messages: 4096, bytes: 4 << 20 };
 
 #[derive(Default)]
 pub(super) struct Inbox {
@@ -61,7 +61,7 @@ impl State {
 
     fn push(&mut self, parcel: Result<Fetched>, bytes: usize) {
         let messages = parcel.as_ref().map_or(0, |fetched| fetched.records.len()).max(1);
-        self.amount = Limit { messages: self.amount.messages + messages, bytes: self.amount.bytes + bytes };
+        self.amount += Limit { messages, bytes };
         self.parcels.push_back((parcel, Limit { messages, bytes }));
     }
 
@@ -71,10 +71,10 @@ impl State {
             fetched.events.extend(self.taken_away.drain(..).map(|partition| Event::TakenAway { partition }));
             return Some(Ok(fetched));
         }
-        let Some((parcel, Limit { messages, bytes })) = self.parcels.pop_front() else {
+        let Some((parcel, amount)) = self.parcels.pop_front() else {
             return self.failure.clone().map(Err);
         };
-        self.amount = Limit { messages: self.amount.messages - messages, bytes: self.amount.bytes - bytes };
+        self.amount -= amount;
         let records = parcel.as_ref().map_or(&[][..], |fetched| &fetched.records);
         for run in records.chunk_by(|left, right| partition_of(left) == partition_of(right)) {
             if let Some(last) = run.last().and_then(|record| record.position) {

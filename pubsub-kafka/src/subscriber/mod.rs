@@ -13,11 +13,10 @@ mod pump;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use pubsub_core::backend::Fetched;
 use pubsub_core::{Error, ErrorKind, Limit, Position, Result, Source, SubscribeOptions, async_trait};
 use rdkafka::consumer::{CommitMode, Consumer};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -56,13 +55,8 @@ pub(crate) struct KafkaSource {
     subscription: Arc<Subscription>,
     client: Weak<Client>,
     watcher: AbortHandle,
-    ending: Mutex<Option<Ending>>,
-}
-
-/// The pump's last commit, and then its leaving the group.
-struct Ending {
-    committed: oneshot::Receiver<Result<()>>,
-    left: oneshot::Receiver<()>,
+    /// How the pump's last commit went. The sender is dropped once it has left the group.
+    ending: watch::Receiver<Option<Result<()>>>,
 }
 
 impl KafkaSource {
@@ -72,23 +66,22 @@ impl KafkaSource {
         let (cluster, topic, options) = (cluster.clone(), topic.to_owned(), options.clone());
         let subscription = Arc::new(Subscription { cluster, topic, options, inbox: Inbox::default() });
         let (started, has_started) = oneshot::channel();
-        let (committed, has_committed) = oneshot::channel();
-        let (left, has_left) = oneshot::channel();
+        let (ended, ending) = watch::channel(None);
         // From here on, giving up drops the source, which stops the pump.
         let mut source = Self {
             subscription: subscription.clone(),
             client: Weak::new(),
-            watcher: tokio::spawn(watch(subscription.clone())).abort_handle(),
-            ending: Mutex::new(Some(Ending { committed: has_committed, left: has_left })),
+            watcher: tokio::spawn(watch_topic(subscription.clone())).abort_handle(),
+            ending,
         };
         blocking::spawn("kafka-pump", move || {
             let pump = create(&config, Context::default()).map(|client| Pump::new(subscription, client));
             match pump.and_then(|pump| pump.start(count)) {
                 Ok(mut pump) => {
                     let _ = started.send(Ok(pump.client()));
-                    let _ = committed.send(pump.run());
+                    ended.send_replace(Some(pump.run()));
                     drop(pump);
-                    let _ = left.send(());
+                    drop(ended);
                 }
                 Err(error) => drop(started.send(Err(error))),
             }
@@ -140,12 +133,19 @@ impl Source for KafkaSource {
 
     async fn close(&self) -> Result<()> {
         self.stop();
-        let ending = self.ending.lock().take().filter(|_| self.subscription.options.group.is_some());
-        let Some(Ending { committed, left }) = ending else { return Ok(()) };
-        let deadline = Instant::now() + self.subscription.cluster.settings.timeout;
-        let Ok(Ok(committed)) = timeout_at(deadline, committed).await else { return Err(self.unconfirmed()) };
-        let _ = timeout_at(deadline.min(Instant::now() + LEAVE_TIMEOUT), left).await;
+        if self.subscription.options.group.is_none() {
+            return Ok(());
+        }
+        let (mut ending, deadline) = (self.ending.clone(), Instant::now() + self.subscription.cluster.settings.timeout);
+        let committed = timeout_at(deadline, async { ending.wait_for(Option::is_some).await.ok()?.clone() }).await;
+        let Ok(Some(committed)) = committed else { return Err(self.unconfirmed()) };
+        let _ = timeout_at(deadline.min(Instant::now() + LEAVE_TIMEOUT), ending.changed()).await;
         committed
+    }
+
+    async fn close_at_shutdown(&self, commits: &[Position]) -> Result<()> {
+        commits.iter().for_each(|&position| _ = self.subscription.inbox.settle(position));
+        self.close().await
     }
 }
 
@@ -156,7 +156,7 @@ impl Drop for KafkaSource {
 }
 
 /// Tells of new partitions, a deleted topic and a cluster that stays away. librdkafka would wait in silence.
-async fn watch(subscription: Arc<Subscription>) {
+async fn watch_topic(subscription: Arc<Subscription>) {
     let Subscription { cluster, topic, inbox, .. } = &*subscription;
     loop {
         let _ = timeout(WATCH_INTERVAL, inbox.doubted()).await;

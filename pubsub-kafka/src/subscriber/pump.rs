@@ -22,7 +22,7 @@ use crate::health::{code_of, kind_of};
 
 /// The longest that the pump goes without polling, or without looking at its inbox.
 pub(super) const TICK: Duration = Duration::from_millis(50);
-const PARCEL_MESSAGES: usize = 512;
+const PARCEL_MESSAGES: usize = 1024;
 const PARCEL_BYTES: usize = 1 << 20;
 
 pub(super) struct Pump {
@@ -43,7 +43,7 @@ impl Pump {
             client: Arc::new(client),
             cursors: BTreeMap::new(),
             paused: BTreeSet::new(),
-            decoder: Decoder::default(),
+            decoder: Decoder::new(),
             parcel: Fetched::default(),
             parcel_bytes: 0,
         }
@@ -76,6 +76,7 @@ impl Pump {
                 Level::Overflowing => self.pause().and(self.read(Duration::ZERO, 1)),
             };
             self.flush();
+            self.decoder.free_idle_blocks();
             self.store_settled();
             if let Err(error) = stepped.and_then(|()| self.add_new_partitions()) {
                 subscription.inbox.report(error);
@@ -112,13 +113,18 @@ impl Pump {
             self.go_back(position);
         }
         let Some(cursor) = self.cursors.get_mut(&position.partition()) else { return };
-        self.parcel.events.extend(cursor.pass(position));
+        if let Some(gap) = cursor.pass(position) {
+            self.parcel.events.push(gap);
+        }
         if !self.parcel.events.is_empty() {
             self.flush();
         }
-        let (record, size) = self.decoder.record(message, position);
-        self.parcel_bytes += size;
-        self.parcel.records.push(record);
+        let records = &mut self.parcel.records;
+        // A parcel with this many is of a backlog, and will be filled.
+        if records.len() == 4 {
+            records.reserve_exact(PARCEL_MESSAGES - records.len());
+        }
+        self.parcel_bytes += self.decoder.add(message, position, records);
     }
 
     fn add_end(&mut self, partition: u32) {
@@ -128,6 +134,9 @@ impl Pump {
     }
 
     pub(super) fn flush(&mut self) {
+        if self.parcel.records.len() < self.parcel.records.capacity() / 4 {
+            self.parcel.records.shrink_to_fit();
+        }
         if !self.parcel.records.is_empty() || !self.parcel.events.is_empty() {
             self.subscription.inbox.put(take(&mut self.parcel), take(&mut self.parcel_bytes));
         }

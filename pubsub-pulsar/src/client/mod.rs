@@ -47,7 +47,7 @@ pub(crate) struct Settings {
 
 /// The connections to one cluster.
 pub(crate) struct Client {
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
     pool: Mutex<HashMap<Destination, Slot>>,
     /// Which of the addresses answered last.
     preferred: AtomicUsize,
@@ -66,7 +66,13 @@ struct Destination {
 
 impl Client {
     pub(crate) fn new(settings: Settings) -> Self {
-        Self { settings, pool: Mutex::default(), preferred: 0.into() }
+        Self { settings: settings.into(), pool: Mutex::default(), preferred: 0.into() }
+    }
+
+    /// A client of the same cluster that shares no connection with this one.
+    pub(crate) fn anew(&self) -> Self {
+        let preferred = self.preferred.load(Ordering::Relaxed).into();
+        Self { settings: self.settings.clone(), pool: Mutex::default(), preferred }
     }
 
     /// A connection to the first of the cluster's addresses that answers.

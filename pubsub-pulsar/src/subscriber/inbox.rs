@@ -86,7 +86,7 @@ impl Inbox {
     fn take(&self, room: Limit) -> Result<Fetched> {
         let (mut fetched, mut bytes) = (Fetched::default(), 0);
         loop {
-            let has_room = fetched.events.is_empty() && fetched.records.len() < room.messages && bytes < room.bytes;
+            let has_room = fetched.events.is_empty() && Limit { messages: fetched.records.len(), bytes }.is_under(room);
             let item = self.items.lock().pop_front_if(|item| match item {
                 Item::Entry(..) => has_room,
                 Item::Event(..) => true,

@@ -102,6 +102,16 @@ impl Lane {
         }
     }
 
+    /// Like [`commit`](Self::commit), by a consumer other than the lane's own.
+    pub(super) async fn commit_through(&self, consumer: &Consumer, position: Position) -> Result<()> {
+        self.account.lock().settle_before(position);
+        let owed = std::mem::take(&mut self.account.lock().owed);
+        for acks in owed.chunks(ACKS_AT_ONCE) {
+            consumer.acknowledge(AckType::Individual, acks.to_vec()).await?;
+        }
+        Ok(())
+    }
+
     async fn acknowledge(&self, acks: Vec<MessageIdData>) -> Result<()> {
         let mut link = self.link.subscribe();
         let consumer = link.borrow_and_update().clone()?;

@@ -8,13 +8,14 @@ mod lane;
 mod reader;
 mod start;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
 use parking_lot::Mutex;
-use pubsub_core::backend::{Fetched, missing_partition, unique_id};
-use pubsub_core::{Limit, Position, Result, Source, Start, SubscribeOptions, async_trait};
+use pubsub_core::backend::{Fetched, unique_id};
+use pubsub_core::{Limit, Position, Result, Source, SubscribeOptions, async_trait};
+use pulsar::proto::command_subscribe::InitialPosition;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
@@ -22,7 +23,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::inbox::Inbox;
 use self::lane::Lane;
 use self::reader::Reader;
-use crate::client::{Client, Topic};
+use crate::client::{Client, Consumer, Notices, Partition, Subscription, Topic};
 
 pub(crate) struct PulsarSource {
     shared: Arc<Shared>,
@@ -45,10 +46,22 @@ struct Membership {
     member: String,
 }
 
+impl Shared {
+    fn lane(&self, position: Position) -> Option<Arc<Lane>> {
+        self.lanes.lock().get(&position.partition()).cloned()
+    }
+}
+
+impl Membership {
+    async fn join(&self, client: &Client, partition: &Partition, from: InitialPosition) -> Result<(Consumer, Notices)> {
+        Consumer::open(client, partition, Subscription::Member { group: &self.group, member: &self.member, from }).await
+    }
+}
+
 impl PulsarSource {
     pub(crate) async fn open(client: Arc<Client>, topic: &str, options: &SubscribeOptions) -> Result<Self> {
         let mut topic = Topic::find(&client, topic, options.create_topic).await?;
-        let chosen = choose_partitions(&topic, options)?;
+        let chosen = options.partitions_to_read(&topic.name, topic.count())?;
         let shared = Arc::new(Shared {
             client,
             membership: options.group.clone().map(|group| Membership { group, member: unique_id() }),
@@ -76,17 +89,6 @@ impl PulsarSource {
     }
 }
 
-fn choose_partitions(topic: &Topic, options: &SubscribeOptions) -> Result<BTreeSet<u32>> {
-    let chosen: BTreeSet<u32> =
-        options.partitions.clone().map_or_else(|| (0..topic.count()).collect(), BTreeSet::from_iter);
-    let positions = if let Start::Positions(positions) = &options.start { &positions[..] } else { &[] };
-    let mut named = chosen.iter().copied().chain(positions.iter().map(|position| position.partition()));
-    match named.find(|&partition| partition >= topic.count()) {
-        Some(partition) => Err(missing_partition(&topic.name, partition, topic.count())),
-        None => Ok(chosen),
-    }
-}
-
 #[async_trait]
 impl Source for PulsarSource {
     async fn fetch(&self, room: Limit) -> Result<Option<Fetched>> {
@@ -94,8 +96,7 @@ impl Source for PulsarSource {
     }
 
     async fn commit(&self, position: Position) -> Result<()> {
-        let lane = self.shared.lanes.lock().get(&position.partition()).cloned();
-        match lane {
+        match self.shared.lane(position) {
             Some(lane) => lane.commit(&self.shared.client, position).await,
             None => Ok(()),
         }
@@ -111,5 +112,16 @@ impl Source for PulsarSource {
         let closed = join_all(consumers.iter().map(|consumer| consumer.close()));
         let client = &self.shared.client;
         timeout(client.settings.timeout, closed).await.map(drop).map_err(|_| client.silence())
+    }
+
+    /// Any member may acknowledge an entry, so this joins again for a moment, over a new connection.
+    async fn close_at_shutdown(&self, commits: &[Position]) -> Result<()> {
+        let (client, Some(membership)) = (&self.shared.client.anew(), &self.shared.membership) else { return Ok(()) };
+        let commit = async |position: Position| {
+            let Some(lane) = self.shared.lane(position) else { return Ok(()) };
+            let (consumer, _notices) = membership.join(client, &lane.partition, InitialPosition::Earliest).await?;
+            lane.commit_through(&consumer, position).await
+        };
+        try_join_all(commits.iter().map(|&position| commit(position))).await.map(drop)
     }
 }

@@ -10,8 +10,8 @@ use pulsar::proto::command_subscribe::InitialPosition;
 use tokio::time::sleep;
 
 use super::lane::Lane;
-use super::{Membership, Shared, start};
-use crate::client::{Bounds, Client, Consumer, Notice, Notices, Partition, Subscription};
+use super::{Shared, start};
+use crate::client::{Bounds, Client, Consumer, Notice, Notices, Partition};
 use crate::wire::{Entry, ids};
 
 /// A broker does not say when a consumer has it all, so it is asked, this long after a message.
@@ -64,7 +64,7 @@ impl Reader {
             Some(membership) => {
                 let gap = start::found_group(client, partition, &membership.group, start).await?;
                 let from = if *start == Start::Latest { InitialPosition::Latest } else { InitialPosition::Earliest };
-                (client.persist(|| join(client, partition, membership, from)).await?, gap)
+                (client.persist(|| membership.join(client, partition, from)).await?, gap)
             }
             None => {
                 let from = start::resolve(client, partition, start).await?;
@@ -97,7 +97,7 @@ impl Reader {
         let attempt = || async {
             let attempt = match membership {
                 Some(membership) => {
-                    join(client, partition, membership, InitialPosition::Earliest).await.map(|link| (link, None))
+                    membership.join(client, partition, InitialPosition::Earliest).await.map(|link| (link, None))
                 }
                 None => visit(client, partition, self.next).await,
             };
@@ -230,11 +230,6 @@ impl Reader {
         self.shared.inbox.add_event(&self.lane, Event::CaughtUp { partition: self.lane.partition.index });
         Ok(())
     }
-}
-
-async fn join(client: &Client, partition: &Partition, membership: &Membership, from: InitialPosition) -> Result<Link> {
-    let Membership { group, member } = membership;
-    Consumer::open(client, partition, Subscription::Member { group, member, from }).await
 }
 
 async fn visit(client: &Client, partition: &Partition, from: Position) -> Result<(Link, Option<start::Gap>)> {

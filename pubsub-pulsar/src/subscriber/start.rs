@@ -18,12 +18,7 @@ pub(super) async fn resolve(client: &Client, partition: &Partition, start: &Star
         Start::Earliest => Ok(origin),
         Start::Latest => Ok(client.persist(|| Consumer::glance(client, partition, None)).await?.start()),
         Start::Time(time) => client.persist(|| find_time(client, partition, *time)).await,
-        Start::Positions(positions) => Ok(positions
-            .iter()
-            .copied()
-            .filter(|position| position.partition() == partition.index)
-            .min()
-            .unwrap_or(origin)),
+        Start::Positions(_) => Ok(start.position_in(partition.index).unwrap_or(origin)),
     }
 }
 

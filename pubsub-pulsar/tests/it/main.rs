@@ -6,7 +6,7 @@ mod connecting;
 mod groups;
 mod holds;
 mod other_clients;
-mod programs;
 mod publishing;
 mod reading;
 mod sandbox;
+mod services;

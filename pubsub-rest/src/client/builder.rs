@@ -75,7 +75,9 @@ impl RestBuilder {
         self.token.as_ref().map_or(Ok(()), token::check)?;
         let url = self.parse_url()?;
         let base = url.as_str().trim_end_matches('/').to_owned();
-        let http = Http { client: self.client(&url)?, base, token: self.token, timeout: self.timeout };
+        let tls = self.tls(&url)?;
+        let (client, unpooled) = (self.client(&url, tls.clone(), usize::MAX)?, self.client(&url, tls, 0)?);
+        let http = Http { client, unpooled, base, token: self.token, timeout: self.timeout };
 
         let answer = http.once(&Call::new(Method::GET, String::new()), self.timeout).await?;
         let (theirs, ours) = (http.parse::<wire::Versioned>(&answer)?.version, wire::VERSION);
@@ -110,12 +112,13 @@ impl RestBuilder {
         Ok(url)
     }
 
-    fn client(&self, url: &Url) -> Result<Client> {
+    fn client(&self, url: &Url, tls: ClientConfig, idle_connections: usize) -> Result<Client> {
         let mut client = Client::builder()
-            .tls_backend_preconfigured(self.tls(url)?)
+            .tls_backend_preconfigured(tls)
             .redirect(redirect::Policy::none())
             // Ahead of the request's own timeout, which could not tell that nothing was sent.
             .connect_timeout(self.timeout / 2)
+            .pool_max_idle_per_host(idle_connections)
             .pool_idle_timeout(IDLE_TIMEOUT);
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {

@@ -14,8 +14,11 @@ use crate::wire;
 
 pub(super) const RETRY: BackOff = BackOff::new(Duration::from_millis(10), Duration::from_millis(500));
 
+#[derive(Clone)]
 pub(super) struct Http {
     pub client: Client,
+    /// It connects anew for each call, so it works after the runtime that opened the others has shut down.
+    pub unpooled: Client,
     /// The broker's URL, which holds no secret.
     pub base: String,
     pub token: Option<Secret>,
@@ -45,6 +48,10 @@ impl Call {
 }
 
 impl Http {
+    pub(super) fn without_pool(&self) -> Self {
+        Self { client: self.unpooled.clone(), ..self.clone() }
+    }
+
     /// Makes a call that does no harm if repeated, until it is answered or the timeout passes.
     pub(super) async fn ask(&self, call: &Call) -> Result<Bytes> {
         self.retry(call, self.timeout, Error::is_retryable).await

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pubsub_core::backend::{Outcome, envelope};
+use pubsub_core::backend::{Outcome, envelope, spawn_with_last_words};
 use pubsub_core::{Error, ErrorKind, Event, Record, Result, Start, SubscribeOptions};
 use reqwest::Method;
 use tokio::sync::{Notify, oneshot};
@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::http::{Call, RETRY};
+use super::http::{Call, Http, RETRY};
 use super::{CLOSE_TIMEOUT, Remote};
 use crate::wire;
 
@@ -76,7 +76,11 @@ impl Session {
             closing: CancellationToken::new(),
             keeper: Mutex::default(),
         });
-        *session.keeper.lock() = Some(tokio::spawn(session.clone().keep()));
+        let keeper = match options.group {
+            Some(_) => spawn_with_last_words(session.clone().keep(), session.clone().end_at_shutdown()),
+            None => tokio::spawn(session.clone().keep()),
+        };
+        *session.keeper.lock() = Some(keeper);
         Ok(session)
     }
 
@@ -152,7 +156,7 @@ impl Session {
     /// Sends outcomes as they come, which also renews the lease, and ends the subscription when it closes.
     async fn keep(self: Arc<Self>) -> Result<()> {
         self.closing.run_until_cancelled(self.keep_settling()).await;
-        let ended = timeout(CLOSE_TIMEOUT, self.end()).await.unwrap_or_else(|_| {
+        let ended = timeout(CLOSE_TIMEOUT, self.end(&self.remote.http)).await.unwrap_or_else(|_| {
             let message = format!("{} did not confirm closing within {CLOSE_TIMEOUT:?}", self.remote.http.base);
             Err(Error::new(ErrorKind::OutcomeUnknown, message))
         });
@@ -168,7 +172,7 @@ impl Session {
                 let _ = timeout(self.remote.lease / 3, self.settled.notified()).await;
                 let _ = timeout(COMMIT_INTERVAL, self.urgent.notified()).await;
             }
-            if self.flush().await.is_ok() {
+            if self.flush(&self.remote.http).await.is_ok() {
                 failures = 0;
             } else {
                 failures += 1;
@@ -177,23 +181,31 @@ impl Session {
         }
     }
 
-    async fn end(&self) -> Result<()> {
+    async fn end_at_shutdown(self: Arc<Self>) -> Result<()> {
+        self.close();
+        let http = self.remote.http.without_pool();
+        // One try shows whether the broker is still there: it may have run on the same runtime.
+        self.flush(&http).await?;
+        self.end(&http).await
+    }
+
+    async fn end(&self, http: &Http) -> Result<()> {
         while !self.state.lock().outbox.is_empty() {
-            if self.flush().await.is_err() {
+            if self.flush(http).await.is_err() {
                 sleep(RETRY.delay(3)).await;
             }
         }
         if self.is_lost() {
             return Ok(());
         }
-        match self.remote.http.ask(&Call::new(Method::DELETE, self.path.clone())).await {
+        match http.ask(&Call::new(Method::DELETE, self.path.clone())).await {
             Err(error) if error.kind() != ErrorKind::Closed => Err(error),
             _ => Ok(()),
         }
     }
 
     /// Sends the oldest outcomes, if any. It fails if they have to be sent again, and is cancel safe.
-    async fn flush(&self) -> Result<()> {
+    async fn flush(&self, http: &Http) -> Result<()> {
         let mut body = wire::Settle::default();
         for &Settlement { tag, outcome, .. } in self.state.lock().outbox.iter().take(wire::MAX_BATCH) {
             match outcome {
@@ -202,7 +214,7 @@ impl Session {
             }
         }
         let call = Call::json(Method::POST, format!("{}/settle", self.path), &body)?;
-        let answer = self.remote.http.once(&call, self.remote.http.timeout).await;
+        let answer = http.once(&call, http.timeout).await;
 
         let mut state = self.state.lock();
         let count = body.commit.len() + body.fail.len();

@@ -7,7 +7,7 @@ use std::future::pending;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pubsub_core::backend::{Fetched, missing_partition};
+use pubsub_core::backend::Fetched;
 use pubsub_core::{Event, Limit, Position, Result, Source, SubscribeOptions, async_trait};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
@@ -35,6 +35,7 @@ impl SqliteSource {
     /// Returns once the start is fixed.
     pub(crate) async fn open(pubsub: &SqlitePubSub, topic: Topic, options: &SubscribeOptions) -> Result<Self> {
         let (reader, writer) = (pubsub.reader.clone(), pubsub.writer.clone());
+        let partitions = options.partitions_to_read(&topic.name, topic.partitions)?;
         let changes = reader.watch(topic.id).await?;
         let durability = pubsub.settings.durability(&topic);
         let (start, stored_topic) = (options.start.clone(), topic.clone());
@@ -48,9 +49,8 @@ impl SqliteSource {
             member = Some(Arc::new(joined.await?));
         } else {
             let offsets = reader.read(move |db| log::locate(db, &stored_topic, &start)).await?;
-            for partition in options.partitions.clone().unwrap_or_else(|| (0..topic.partitions).collect()) {
-                let missing = || missing_partition(&topic.name, partition, topic.partitions);
-                cursors.read_all_of(partition, *offsets.get(partition as usize).ok_or_else(missing)?);
+            for (partition, offset) in (0..).zip(offsets).filter(|(partition, _)| partitions.contains(partition)) {
+                cursors.read_all_of(partition, offset);
             }
         }
         // A commit that a power cut undoes only repeats messages, so it is synced only for those who ask.
@@ -158,5 +158,12 @@ impl Source for SqliteSource {
     async fn close(&self) -> Result<()> {
         let Some(member) = self.member.clone() else { return Ok(()) };
         self.writer.write(Durability::Unsynced, move |db| member.leave(db)).await
+    }
+
+    async fn close_at_shutdown(&self, commits: &[Position]) -> Result<()> {
+        for &position in commits {
+            self.commit(position).await?;
+        }
+        self.close().await
     }
 }

@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, UNIX_EPOCH};
 
-use pubsub_core::backend::missing_partition;
-use pubsub_core::{Error, Limit, Position, Start};
+use pubsub_core::{Limit, Position, Start};
 use rusqlite::{Connection, OptionalExtension};
 
 use super::batch::{Batch, Packed};
@@ -57,17 +56,10 @@ pub(crate) fn locate(db: &Connection, topic: &Topic, start: &Start) -> Fallible<
                 offsets[partition] = found.unwrap_or(extent.end);
             }
         }
-        Start::Positions(positions) => {
-            for &position in positions {
-                let partition = position.partition();
-                let Some(extent) = extents.get(partition as usize) else {
-                    return Err(missing_partition(&topic.name, partition, topic.partitions).into());
-                };
-                if position > Position::from_offset(partition, extent.end) {
-                    let message = format!("position {position} is past the end of topic {:?}", topic.name);
-                    return Err(Error::invalid(message).into());
-                }
-                offsets[partition as usize] = position.offset();
+        Start::Positions(_) => {
+            for ((partition, extent), offset) in (0..).zip(&extents).zip(&mut offsets) {
+                let saved = start.position_up_to(&topic.name, Position::from_offset(partition, extent.end))?;
+                *offset = saved.map_or(extent.start, Position::offset);
             }
         }
     }
@@ -87,8 +79,7 @@ pub(crate) fn read(db: &Connection, topic: i64, cursors: &[Position], mut room: 
             let (first, end, stored, size, data): (u64, u64, u64, usize, _) = row.try_into()?;
             let stored = UNIX_EPOCH + Duration::from_nanos(stored);
             batches.push(Batch { partition: cursor.partition(), offsets: first..end, stored, size, data });
-            room.messages = room.messages.saturating_sub(end.saturating_sub(first) as usize);
-            room.bytes = room.bytes.saturating_sub(size);
+            room = room.less(Limit { messages: end.saturating_sub(first) as usize, bytes: size });
             if room.messages == 0 || room.bytes == 0 {
                 return Ok(batches);
             }

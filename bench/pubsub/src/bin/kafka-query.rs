@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use pubsub_bench::{Figure, HEADER, Row, Target, percentile};
+use pubsub_bench::{Figure, HEADER, Row, Target, arguments, percentile, scaled, warm_ups};
 use pubsub_core::backend::unique_id;
 use pubsub_core::{Bytes, PubSub, PubSubMessage};
 use pubsub_kafka::KafkaPubSub;
@@ -26,7 +26,7 @@ type Counts = BTreeMap<String, u64>;
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let mut arguments = std::env::args().skip(1);
+    let mut arguments = arguments();
     let (Some(querier), Some(file)) = (arguments.next(), arguments.next()) else {
         bail!("usage: kafka-query QUERIER FILE [BROKERS] [FIELD]");
     };
@@ -41,12 +41,11 @@ async fn main() -> Result<()> {
     let expected = bench.count(&lines)?;
     bench.publish(&lines).await?;
     let rounds: Result<Vec<_>> =
-        (0..=ROUNDS).map(|_| Ok([bench.query(&expected)?, bench.bare(lines.len())?])).collect();
+        (0..warm_ups() + scaled(ROUNDS, 1)).map(|_| Ok([bench.query(&expected)?, bench.bare(lines.len())?])).collect();
     let admin: AdminClient<_> = ClientConfig::new().set("bootstrap.servers", &bench.brokers).create()?;
     admin.delete_topics(&[&bench.topic], &AdminOptions::new()).await?;
 
-    // The first round warms the broker up.
-    let rounds = rounds?.split_off(1);
+    let rounds = rounds?.split_off(warm_ups());
     let [ours, bare] = [0, 1].map(|side| {
         let time = percentile(&mut rounds.iter().map(|round| round[side]).collect::<Vec<_>>(), 50);
         Figure::Rate(lines.len() as f64 / time.as_secs_f64())

@@ -3,11 +3,12 @@
 //! Both sides have the same client settings and guarantees: idempotent sends with a result for each, the headers
 //! that carry an id, and a group whose offsets are stored only once a message is dealt with.
 
-use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use pubsub_bench::{Figure, HEADER, Row, SIZES, Target, payloads, percentile, rate};
+use pubsub_bench::{
+    Figure, HEADER, ID, Row, SIZES, Target, arguments, check_message, payloads, percentile, rate, scaled, warm_ups,
+};
 use pubsub_core::backend::unique_id;
 use pubsub_core::{PubSub, PubSubMessage, SubscribeOptions};
 use pubsub_kafka::KafkaPubSub;
@@ -22,21 +23,19 @@ const ROUNDS: usize = 5;
 const WINDOW: usize = 20_000;
 const BATCH: usize = 1024;
 const ROUND_TRIPS: usize = 200;
-const ID: &str = "order-1234";
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let brokers = std::env::args().nth(1).unwrap_or_else(|| "127.0.0.1:19092".to_owned());
+    let brokers = arguments().next().unwrap_or_else(|| "127.0.0.1:19092".to_owned());
     println!("{HEADER}");
-    for ((size, name), count) in SIZES.into_iter().zip([100_000, 40_000]) {
+    for ((size, name), count) in SIZES.into_iter().zip([scaled(300_000, 100), scaled(60_000, 100)]) {
         let mut rounds = Vec::new();
-        // The first round warms the broker up.
-        for _ in 0..=ROUNDS {
+        for _ in 0..warm_ups() + scaled(ROUNDS, 1) {
             let bench = Bench { brokers: brokers.clone(), topic: format!("bench-{}", unique_id()), size, count };
             rounds.push(tokio::spawn(bench.round()).await??);
         }
         let median = |work: usize, side: usize| {
-            percentile(&mut rounds[1..].iter().map(|round| round[work][side]).collect::<Vec<_>>(), 50)
+            percentile(&mut rounds[warm_ups()..].iter().map(|round| round[work][side]).collect::<Vec<_>>(), 50)
         };
         for (index, work) in ["publish", "consume in batches", "consume one by one"].into_iter().enumerate() {
             let row = Row::new(format!("Kafka, {work}, {name}"), Figure::Rate(median(index, 0)));
@@ -81,8 +80,8 @@ impl Bench {
         let mut messages = payloads(self.size).map(|payload| PubSubMessage::new(ID, payload));
         publisher.send(messages.next().context("payloads are endless")?).await?;
         rate(self.count, async {
-            for _ in 0..self.count / WINDOW {
-                for sent in publisher.send_batch(messages.by_ref().take(WINDOW).collect()).await {
+            for _ in 0..self.count.div_ceil(WINDOW) {
+                for sent in publisher.send_batch(messages.by_ref().take(WINDOW.min(self.count)).collect()).await {
                     sent?;
                 }
             }
@@ -94,10 +93,13 @@ impl Bench {
     async fn publish_bare(&self) -> Result<f64> {
         let producer = self.producer("1")?;
         let mut payloads = payloads(self.size);
-        confirm(send_bare(&producer, &self.topic, b"first")?).await?;
+        confirm(send_bare(&producer, &self.topic, &vec![0; self.size])?).await?;
         rate(self.count, async {
-            for _ in 0..self.count / WINDOW {
-                let sends = payloads.by_ref().take(WINDOW).map(|payload| send_bare(&producer, &self.topic, &payload));
+            for _ in 0..self.count.div_ceil(WINDOW) {
+                let sends = payloads
+                    .by_ref()
+                    .take(WINDOW.min(self.count))
+                    .map(|payload| send_bare(&producer, &self.topic, &payload));
                 for send in sends.collect::<Result<Vec<_>>>()? {
                     confirm(send).await?;
                 }
@@ -114,7 +116,7 @@ impl Bench {
         let (start, mut seen) = (Instant::now(), 0);
         while seen < 2 * self.count {
             let batch = subscriber.receive_batch(BATCH).await?.context("closed")?;
-            batch.records().iter().for_each(|record| _ = black_box((record.id(), record.content())));
+            batch.records().iter().try_for_each(|record| self.read(record))?;
             seen += batch.len();
             batch.commit().await?;
         }
@@ -129,7 +131,7 @@ impl Bench {
         let rate = rate(2 * self.count, async {
             for _ in 0..2 * self.count {
                 let delivery = subscriber.receive().await?.context("closed")?;
-                black_box((delivery.id(), delivery.content()));
+                self.read(&delivery)?;
                 delivery.commit().await?;
             }
             anyhow::Ok(())
@@ -146,7 +148,7 @@ impl Bench {
         let start = Instant::now();
         for seen in 1..=2 * self.count {
             let message = consumer.poll(None).context("no message")??;
-            read_bare(&message);
+            self.read_bare(&message)?;
             if seen % store_every == 0 {
                 consumer.store_offset_from_message(&message)?;
             }
@@ -166,7 +168,7 @@ impl Bench {
         consumer.subscribe(&[&bare_topic])?;
 
         let mut times = [Vec::new(), Vec::new()];
-        for payload in payloads(self.size).take(ROUND_TRIPS) {
+        for payload in payloads(self.size).take(scaled(ROUND_TRIPS, 3)) {
             let start = Instant::now();
             publisher.send(PubSubMessage::new(ID, payload.clone())).await?;
             subscriber.receive().await?.context("closed")?.commit().await?;
@@ -175,12 +177,21 @@ impl Bench {
             let start = Instant::now();
             confirm(send_bare(&producer, &bare_topic, &payload)?).await?;
             let message = consumer.recv().await?;
-            read_bare(&message);
+            self.read_bare(&message)?;
             consumer.store_offset_from_message(&message)?;
             times[1].push(start.elapsed().as_secs_f64());
         }
         subscriber.close().await?;
         Ok(times.map(|mut times| percentile(&mut times, 50)))
+    }
+
+    fn read(&self, message: &PubSubMessage) -> Result<()> {
+        check_message(Some(message.id().as_bytes()), message.content(), self.size)
+    }
+
+    fn read_bare(&self, message: &BorrowedMessage<'_>) -> Result<()> {
+        let id = message.headers().and_then(|headers| headers.iter().find(|header| header.key == "pubsub-id"));
+        check_message(id.and_then(|id| id.value), message.payload().unwrap_or_default(), self.size)
     }
 
     fn echo_topic(&self, side: usize) -> String {
@@ -219,9 +230,4 @@ fn send_bare(producer: &FutureProducer, topic: &str, payload: &[u8]) -> Result<D
 
 async fn confirm(send: DeliveryFuture) -> Result<()> {
     send.await?.map(drop).map_err(|(error, _)| anyhow!(error))
-}
-
-fn read_bare(message: &BorrowedMessage<'_>) {
-    let id = message.headers().and_then(|headers| headers.iter().find(|header| header.key == "pubsub-id"));
-    black_box((id, message.payload()));
 }

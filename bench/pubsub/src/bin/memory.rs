@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use pubsub_bench::{Figure, HEADER, Row, SIZES, Target, payloads, percentile, rate};
+use pubsub_bench::{Figure, HEADER, Row, SIZES, Target, payloads, percentile, rate, scaled};
 use pubsub_core::{Bus, Bytes, MemoryPubSub, PubSub, PubSubMessage, Raw, Responder, SubscribeOptions};
 
 const ROUNDS: usize = 3;
@@ -20,7 +20,7 @@ async fn main() -> Result<()> {
     println!("{HEADER}");
     for (size, name) in SIZES {
         let mut rates = [const { Vec::new() }; 3];
-        for _ in 0..ROUNDS {
+        for _ in 0..scaled(ROUNDS, 1) {
             rates[0].push(tokio::spawn(deliver(size)).await??);
             rates[1].push(watermill(size, true)?);
             rates[2].push(watermill(size, false)?);
@@ -41,15 +41,16 @@ async fn deliver(size: usize) -> Result<f64> {
     let pubsub = MemoryPubSub::new();
     let publisher = pubsub.publisher("bench").await?;
     let mut subscriber = pubsub.subscriber("bench", SubscribeOptions::group("bench")).await?;
-    let payloads = payloads(size).take(MESSAGES);
-    rate(MESSAGES, async {
+    let messages = scaled(MESSAGES, 1000);
+    let payloads = payloads(size).take(messages);
+    rate(messages, async {
         let sending = tokio::spawn(async move {
             for (number, payload) in payloads.enumerate() {
                 publisher.send(PubSubMessage::new(itoa::Buffer::new().format(number), payload)).await?;
             }
             anyhow::Ok(())
         });
-        for number in 0..MESSAGES {
+        for number in 0..messages {
             let delivery = subscriber.receive().await?.context("the subscriber closed")?;
             ensure!(delivery.id().parse() == Ok(number), "message {} came in place {number}", delivery.id());
             delivery.commit().await?;
@@ -64,7 +65,7 @@ fn watermill(size: usize, ordered: bool) -> Result<f64> {
         .args([
             "run",
             ".",
-            &format!("-messages={PEER_MESSAGES}"),
+            &format!("-messages={}", scaled(PEER_MESSAGES, 100)),
             &format!("-size={size}"),
             &format!("-ordered={ordered}"),
         ])
@@ -81,8 +82,8 @@ async fn round_trips(size: usize) -> Result<Vec<Duration>> {
     let echo = |query: Bytes, responder: Responder<Bytes>| async move { responder.send(&query).await };
     let server = service.serve_with(Raw, Raw, echo).start().await?;
     let client = service.client_with::<Bytes, Bytes>(Raw, Raw).await?;
-    let mut times = Vec::with_capacity(REQUESTS);
-    for query in payloads(size).take(REQUESTS) {
+    let mut times = Vec::new();
+    for query in payloads(size).take(scaled(REQUESTS, 10)) {
         let start = Instant::now();
         let replies = client.request(&query).await?.collect().await?;
         times.push(start.elapsed());

@@ -5,12 +5,13 @@
 //! least that it can do; ours acknowledges each entry and has the broker confirm.
 
 use std::collections::HashMap;
-use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures::TryStreamExt;
-use pubsub_bench::{Figure, HEADER, Row, SIZES, Target, payloads, percentile, rate};
+use pubsub_bench::{
+    Figure, HEADER, ID, Row, SIZES, Target, arguments, check_message, payloads, percentile, rate, scaled, warm_ups,
+};
 use pubsub_core::backend::unique_id;
 use pubsub_core::{PubSub, PubSubMessage, SubscribeOptions, Subscriber};
 use pubsub_pulsar::PulsarPubSub;
@@ -23,23 +24,21 @@ const WINDOW: usize = 10_000;
 /// How many messages a batch reader settles at once.
 const BATCH: usize = 1024;
 const ROUND_TRIPS: usize = 100;
-const ID: &str = "order-1234";
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let address = std::env::args().nth(1).unwrap_or_else(|| "127.0.0.1:16650".to_owned());
+    let address = arguments().next().unwrap_or_else(|| "127.0.0.1:16650".to_owned());
     println!("{HEADER}");
     for ((size, name), batched_count) in SIZES.into_iter().zip([100_000, 20_000]) {
         for (batching, count, form) in [(true, batched_count, "batched"), (false, 10_000, "unbatched")] {
             let bench = || Bench { address: address.clone(), topic: format!("bench-{}", unique_id()), size, batching };
             let mut rounds = Vec::new();
-            // The first round warms the broker up.
-            for _ in 0..=ROUNDS {
-                rounds.push(tokio::spawn(bench().throughputs(count)).await??);
+            for _ in 0..warm_ups() + scaled(ROUNDS, 1) {
+                rounds.push(tokio::spawn(bench().throughputs(scaled(count, 100))).await??);
             }
             for (index, work) in ["publish", "consume in batches", "consume one by one"].into_iter().enumerate() {
                 let [ours, bare] = [0, 1].map(|side| {
-                    let mut rates: Vec<_> = rounds[1..].iter().map(|round| round[index][side]).collect();
+                    let mut rates: Vec<_> = rounds[warm_ups()..].iter().map(|round| round[index][side]).collect();
                     Figure::Rate(percentile(&mut rates, 50))
                 });
                 let row = Row::new(format!("Pulsar, {work}, {form}, {name}"), ours);
@@ -74,10 +73,10 @@ impl Bench {
         let pulsar = PulsarPubSub::builder(&self.address).batching(self.batching).connect().await?;
         let publisher = pulsar.publisher(&self.topic).await?;
         let mut messages = payloads(self.size).map(|payload| PubSubMessage::new(ID, payload));
-        publisher.send(PubSubMessage::new(ID, "first")).await?;
+        publisher.send(PubSubMessage::new(ID, vec![0; self.size])).await?;
         rate(count, async {
-            for _ in 0..count / WINDOW {
-                let receipts = publisher.send_batch(messages.by_ref().take(WINDOW).collect()).await;
+            for _ in 0..count.div_ceil(WINDOW) {
+                let receipts = publisher.send_batch(messages.by_ref().take(WINDOW.min(count)).collect()).await;
                 receipts.into_iter().try_for_each(|sent| sent.map(drop))?;
             }
             Ok(())
@@ -89,9 +88,9 @@ impl Bench {
         let mut producer = self.bare_producer(&self.topic).await?;
         let mut messages = payloads(self.size).map(|payload| bare_message(&payload));
         rate(count, async {
-            for _ in 0..count / WINDOW {
+            for _ in 0..count.div_ceil(WINDOW) {
                 let mut receipts = Vec::with_capacity(WINDOW);
-                for message in messages.by_ref().take(WINDOW) {
+                for message in messages.by_ref().take(WINDOW.min(count)) {
                     receipts.push(producer.send_non_blocking(message).await?);
                 }
                 if self.batching {
@@ -110,14 +109,14 @@ impl Bench {
     async fn consume(&self, count: usize, in_batches: bool) -> Result<f64> {
         let pulsar = PulsarPubSub::builder(&self.address).connect().await?;
         let mut subscriber = pulsar.subscriber(&self.topic, SubscribeOptions::group(unique_id())).await?;
-        receive_one(&mut *subscriber).await?;
+        receive_one(&mut *subscriber, self.size).await?;
         rate(count, async {
             let mut seen = 0;
             while seen < count {
                 seen += if in_batches {
-                    receive_batch(&mut *subscriber).await?
+                    receive_batch(&mut *subscriber, self.size).await?
                 } else {
-                    receive_one(&mut *subscriber).await?
+                    receive_one(&mut *subscriber, self.size).await?
                 };
             }
             Ok(subscriber.close().await?)
@@ -127,10 +126,10 @@ impl Bench {
 
     async fn consume_bare(&self, count: usize) -> Result<f64> {
         let mut consumer = self.bare_consumer(&self.topic).await?;
-        receive_bare(&mut consumer).await?;
+        receive_bare(&mut consumer, self.size).await?;
         rate(count, async {
             for seen in 1..=count {
-                let message = receive_bare(&mut consumer).await?;
+                let message = receive_bare(&mut consumer, self.size).await?;
                 if seen % BATCH == 0 {
                     consumer.cumulative_ack(&message).await?;
                 }
@@ -151,13 +150,13 @@ impl Bench {
             (self.bare_producer(&bare_topic).await?, self.bare_consumer(&bare_topic).await?);
 
         let (mut ours, mut bare) = (Vec::new(), Vec::new());
-        for payload in payloads(self.size).take(ROUND_TRIPS) {
+        for payload in payloads(self.size).take(scaled(ROUND_TRIPS, 3)) {
             let start = Instant::now();
             publisher.send(PubSubMessage::new(ID, payload.clone())).await?;
-            receive_one(&mut *subscriber).await?;
+            receive_one(&mut *subscriber, self.size).await?;
             let between = Instant::now();
             producer.send_non_blocking(bare_message(&payload)).await?.await?;
-            let message = receive_bare(&mut consumer).await?;
+            let message = receive_bare(&mut consumer, self.size).await?;
             consumer.ack(&message).await?;
             ours.push(between - start);
             bare.push(between.elapsed());
@@ -189,24 +188,25 @@ impl Bench {
     }
 }
 
-async fn receive_one(subscriber: &mut dyn Subscriber) -> Result<usize> {
+async fn receive_one(subscriber: &mut dyn Subscriber, size: usize) -> Result<usize> {
     let delivery = subscriber.receive().await?.context("closed")?;
-    black_box((delivery.id(), delivery.content()));
+    check_message(Some(delivery.id().as_bytes()), delivery.content(), size)?;
     Ok(delivery.commit().await.map(|()| 1)?)
 }
 
-async fn receive_batch(subscriber: &mut dyn Subscriber) -> Result<usize> {
+async fn receive_batch(subscriber: &mut dyn Subscriber, size: usize) -> Result<usize> {
     let batch = subscriber.receive_batch(BATCH).await?.context("closed")?;
     let count = batch.len();
     for record in batch.records() {
-        black_box((record.id(), record.content()));
+        check_message(Some(record.id().as_bytes()), record.content(), size)?;
     }
     Ok(batch.commit().await.map(|()| count)?)
 }
 
-async fn receive_bare(consumer: &mut Consumer<Vec<u8>, TokioExecutor>) -> Result<Message<Vec<u8>>> {
+async fn receive_bare(consumer: &mut Consumer<Vec<u8>, TokioExecutor>, size: usize) -> Result<Message<Vec<u8>>> {
     let message = consumer.try_next().await?.context("closed")?;
-    black_box((message.metadata().properties.iter().find(|property| property.key == "pubsub-id"), &message.payload));
+    let id = message.metadata().properties.iter().find(|property| property.key == "pubsub-id");
+    check_message(id.map(|id| id.value.as_bytes()), &message.payload.data, size)?;
     Ok(message)
 }
 

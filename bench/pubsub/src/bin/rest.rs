@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use pubsub_bench::{Figure, HEADER, Row, SIZES, Target, payloads, percentile, rate};
+use pubsub_bench::{Figure, HEADER, Row, SIZES, Target, arguments, payloads, percentile, rate, scaled};
 use pubsub_core::{Bus, MemoryPubSub, PubSub, PubSubMessage, Responder, SubscribeOptions};
 use pubsub_rest::listener::Listener;
 use pubsub_rest::{Broker, RestPubSub};
@@ -20,14 +20,14 @@ const REQUESTS: usize = 1000;
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    if let Some(url) = std::env::args().nth(1) {
+    if let Some(url) = arguments().next() {
         return serve(&url).await;
     }
     println!("{HEADER}");
     for store in ["memory", "sqlite"] {
         for (size, size_name) in SIZES {
             let (mut ours, mut peer) = (Vec::new(), Vec::new());
-            for _ in 0..ROUNDS {
+            for _ in 0..scaled(ROUNDS, 1) {
                 let pair = Pair::open(store).await?;
                 ours.push(throughput(&pair.rest, size).await?);
                 peer.push(throughput(&pair.direct, size).await?);
@@ -50,24 +50,25 @@ async fn main() -> Result<()> {
 
 /// Messages a second, from the first send until a group has committed the last, and closed.
 async fn throughput(bus: &Bus, size: usize) -> Result<f64> {
+    let messages = scaled(MESSAGES, 2000);
     let options = SubscribeOptions::group("readers").max_unsettled(BATCH * BATCHES_IN_FLIGHT);
     let mut subscriber = bus.subscriber("batches", options).await?;
     let publisher = bus.publisher("batches").await?;
-    let batches = stream::iter(payloads(size).map(PubSubMessage::from_content).take(MESSAGES)).chunks(BATCH);
+    let batches = stream::iter(payloads(size).map(PubSubMessage::from_content).take(messages)).chunks(BATCH);
     let write = async {
         let receipts = batches.map(|batch| publisher.send_batch(batch)).buffered(BATCHES_IN_FLIGHT);
         Ok(receipts.flat_map(stream::iter).try_for_each(async |_| Ok(())).await?)
     };
     let read = async {
         let mut bytes = 0;
-        while bytes < MESSAGES * size {
+        while bytes < messages * size {
             let batch = subscriber.receive_batch(BATCH).await?.context("the subscriber closed")?;
             bytes += batch.records().iter().map(|record| record.content().len()).sum::<usize>();
             batch.commit().await?;
         }
         anyhow::Ok(subscriber.close().await?)
     };
-    rate(MESSAGES, async { tokio::try_join!(write, read).map(drop) }).await
+    rate(messages, async { tokio::try_join!(write, read).map(drop) }).await
 }
 
 /// The median time to a service's reply, one request at a time. The client and the server both use `bus`.
@@ -76,7 +77,7 @@ async fn round_trip(bus: &Bus, size: usize) -> Result<Duration> {
     let server = service.serve(async |text: String, responder: Responder<String>| responder.send(&text).await);
     let (server, client) = (server.start().await?, service.client::<String, String>().await?);
     let (text, mut times) = ("x".repeat(size), Vec::new());
-    for _ in 0..REQUESTS {
+    for _ in 0..scaled(REQUESTS, 10) {
         let start = Instant::now();
         let mut replies = client.request(&text).await?;
         ensure!(replies.receive().await?.as_ref() == Some(&text), "the reply is not the request");

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
-use pubsub_bench::{Figure, HEADER, Row, SIZES, Target, payloads, percentile, rate};
+use pubsub_bench::{Figure, HEADER, Row, SIZES, Target, payloads, percentile, rate, scaled};
 use pubsub_core::{PubSub, PubSubMessage, Publisher, SubscribeOptions};
 use pubsub_sqlite::SqlitePubSub;
 
@@ -23,7 +23,7 @@ async fn main() -> Result<()> {
     for (size, name) in SIZES {
         for senders in SENDERS {
             let (mut ours, mut peer) = (Vec::new(), Vec::new());
-            for _ in 0..ROUNDS {
+            for _ in 0..scaled(ROUNDS, 1) {
                 ours.push(send(size, senders).await?);
                 peer.push(plain_loop(size)?);
             }
@@ -47,8 +47,9 @@ async fn send(size: usize, senders: usize) -> Result<f64> {
     let folder = tempfile::tempdir()?;
     let pubsub = SqlitePubSub::open(folder.path().join("ours.db")).await?;
     let publisher: Arc<dyn Publisher> = pubsub.publisher("bench").await?.into();
-    let (mut payloads, messages) = (payloads(size), senders * MESSAGES_EACH);
-    let shares: Vec<Vec<_>> = (0..senders).map(|_| payloads.by_ref().take(MESSAGES_EACH).collect()).collect();
+    let each = scaled(MESSAGES_EACH, 3);
+    let (mut payloads, messages) = (payloads(size), senders * each);
+    let shares: Vec<Vec<_>> = (0..senders).map(|_| payloads.by_ref().take(each).collect()).collect();
     let rate = rate(messages, async {
         let tasks = shares.into_iter().map(|share| {
             let publisher = publisher.clone();
@@ -74,11 +75,11 @@ fn plain_loop(size: usize) -> Result<f64> {
          CREATE TABLE messages (id INTEGER PRIMARY KEY, payload BLOB)",
     )?;
     let mut insert = connection.prepare("INSERT INTO messages (payload) VALUES (?1)")?;
-    let (payloads, start) = (payloads(size), Instant::now());
-    for payload in payloads.take(MESSAGES_EACH) {
+    let (payloads, messages, start) = (payloads(size), scaled(MESSAGES_EACH, 3), Instant::now());
+    for payload in payloads.take(messages) {
         insert.execute([&payload[..]])?;
     }
-    Ok(MESSAGES_EACH as f64 / start.elapsed().as_secs_f64())
+    Ok(messages as f64 / start.elapsed().as_secs_f64())
 }
 
 /// The rates at which a backlog is written in batches, and then read one by one.
@@ -87,16 +88,17 @@ async fn backlog(size: usize) -> Result<(f64, f64)> {
     let pubsub = SqlitePubSub::open(folder.path().join("ours.db")).await?;
     let publisher = pubsub.publisher("bench").await?;
     let mut messages = payloads(size).map(PubSubMessage::from_content);
-    let writing = rate(BACKLOG, async {
-        for _ in 0..BACKLOG / 1000 {
+    let backlog = scaled(BACKLOG, 1000);
+    let writing = rate(backlog, async {
+        for _ in 0..backlog / 1000 {
             let batch = messages.by_ref().take(1000).collect();
             publisher.send_batch(batch).await.into_iter().try_for_each(|sent| sent.map(drop))?;
         }
         anyhow::Ok(())
     });
-    let reading = rate(BACKLOG, async {
+    let reading = rate(backlog, async {
         let mut subscriber = pubsub.subscriber("bench", SubscribeOptions::group("bench")).await?;
-        for _ in 0..BACKLOG {
+        for _ in 0..backlog {
             subscriber.receive().await?.context("the subscriber closed")?.commit().await?;
         }
         anyhow::Ok(subscriber.close().await?)
@@ -111,7 +113,7 @@ async fn wake_ups() -> Result<Vec<Duration>> {
     let publisher = open().await?.publisher("bench").await?;
     let mut subscriber = open().await?.subscriber("bench", SubscribeOptions::broadcast()).await?;
     let mut times = Vec::new();
-    for _ in 0..50 {
+    for _ in 0..scaled(50, 2) {
         tokio::time::sleep(Duration::from_millis(fastrand::u64(100..120))).await;
         let start = Instant::now();
         publisher.send(PubSubMessage::from_content("ping")).await?;

@@ -1,96 +1,14 @@
-//! What a buffering subscriber, its deliveries and its driver share.
+//! What was fetched, what was delivered, and how far each partition may be committed.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::mem::{replace, take};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::oneshot;
 
 use super::Fetched;
-use crate::backend::DeadLetters;
-use crate::backend::unsettled::{Gathered, Unsettled};
-use crate::delivery::{Ledger, Outcome, Settling, Ticket};
-use crate::{Error, Event, Limit, Position, Record, Result, SubscribeOptions};
-
-pub(super) struct Shared {
-    pub buffer: Mutex<Buffer>,
-    pub receivable: Notify,
-    pub fetchable: Notify,
-    pub committable: Notify,
-    pub closing: CancellationToken,
-    pub confirm_commits: bool,
-    dead_letters: Option<DeadLetters>,
-}
-
-impl Shared {
-    pub(super) fn new(options: &SubscribeOptions, dead_letters: Option<DeadLetters>) -> Self {
-        Self {
-            buffer: Mutex::new(Buffer::new(options)),
-            receivable: Notify::new(),
-            fetchable: Notify::new(),
-            committable: Notify::new(),
-            closing: CancellationToken::new(),
-            confirm_commits: options.confirm_commits,
-            dead_letters,
-        }
-    }
-
-    pub(super) fn close(&self) {
-        self.buffer.lock().closed = true;
-        self.closing.cancel();
-    }
-
-    pub(super) fn wake_receiver(&self, buffer: &mut Buffer) {
-        if take(&mut buffer.receiver_waits) {
-            self.receivable.notify_one();
-        }
-    }
-
-    pub(super) fn wake_fetcher(&self, buffer: &mut Buffer) {
-        if buffer.fetcher_waits && buffer.room_to_fetch().is_some() {
-            buffer.fetcher_waits = false;
-            self.fetchable.notify_one();
-        }
-    }
-
-    fn commit(&self, buffer: &mut Buffer, tickets: &[Ticket]) -> Settling {
-        for &ticket in tickets {
-            buffer.unsettled.commit(ticket, |_| ());
-        }
-        self.wake_fetcher(buffer);
-        if !buffer.ready.is_empty() || buffer.ended {
-            self.wake_receiver(buffer);
-        }
-        if !replace(&mut buffer.has_new_commits, true) {
-            self.committable.notify_one();
-        }
-        if !self.confirm_commits {
-            return Settling::Done(buffer.commit_error.take().map_or(Ok(()), Err));
-        }
-        let (confirm, confirmed) = oneshot::channel();
-        buffer.confirmations.push(confirm);
-        Settling::Pending(Box::pin(async { confirmed.await.unwrap_or_else(|_| Err(Error::closed("subscriber"))) }))
-    }
-}
-
-impl Ledger for Shared {
-    fn settle(self: Arc<Self>, tickets: &[Ticket], outcome: Outcome) -> Settling {
-        let mut buffer = self.buffer.lock();
-        if buffer.closed {
-            return Settling::Done(Err(Error::closed("subscriber")));
-        }
-        let Outcome::Fail { delay } = outcome else { return self.commit(&mut buffer, tickets) };
-        let dying = buffer.unsettled.fail(tickets, delay);
-        self.wake_receiver(&mut buffer);
-        drop(buffer);
-        match &self.dead_letters {
-            Some(dead_letters) if !dying.is_empty() => dead_letters.bury(self.clone(), dying),
-            _ => Settling::Done(Ok(())),
-        }
-    }
-}
+use crate::backend::unsettled::{Unsettled, stretches};
+use crate::delivery::{Ledger, Ticket};
+use crate::{Batch, Error, Event, Limit, Position, Record, Result, SubscribeOptions};
 
 pub(super) struct Buffer {
     /// Fetched, and not yet delivered.
@@ -111,7 +29,8 @@ pub(super) struct Buffer {
 }
 
 enum Item {
-    Record(Record, usize),
+    /// What is left of one fetch, which is never nothing, and its bytes.
+    Records(VecDeque<Record>, usize),
     Event(Event),
     Error(Error),
 }
@@ -131,7 +50,7 @@ pub(super) struct Commit {
 }
 
 impl Buffer {
-    fn new(options: &SubscribeOptions) -> Self {
+    pub(super) fn new(options: &SubscribeOptions) -> Self {
         Self {
             ready: VecDeque::new(),
             ready_amount: Limit::default(),
@@ -150,24 +69,19 @@ impl Buffer {
 
     /// How much to fetch, if it is time to. While records are at hand, it waits until a fetch can be a large one.
     pub(super) fn room_to_fetch(&self) -> Option<Limit> {
-        let (bound, delivered) = (self.unsettled.bound(), self.unsettled.amount());
-        let room = Limit {
-            messages: bound.messages.saturating_sub(delivered.messages + self.ready_amount.messages),
-            bytes: bound.bytes.saturating_sub(delivered.bytes + self.ready_amount.bytes),
-        };
+        let (bound, room) = (self.unsettled.bound(), self.unsettled.room().less(self.ready_amount));
         let is_large = room.messages >= bound.messages / 2 && room.bytes >= bound.bytes / 2;
-        let notices = self.ready.len() - self.ready_amount.messages;
+        let notices = self.ready.len().saturating_sub(self.ready_amount.messages);
         let is_heeded = notices < 1024 && !matches!(self.ready.back(), Some(Item::Error(_)));
         let is_time = is_heeded && (is_large || self.ready_amount.messages == 0);
         (is_time && room.messages > 0 && room.bytes > 0).then_some(room)
     }
 
     pub(super) fn add(&mut self, fetched: Fetched) {
-        self.ready.reserve(fetched.records.len());
-        for record in fetched.records {
-            let size = record.size();
-            self.ready_amount.add(size);
-            self.ready.push_back(Item::Record(record, size));
+        if !fetched.records.is_empty() {
+            let bytes = fetched.records.iter().map(|record| record.size()).sum();
+            self.ready_amount += Limit { messages: fetched.records.len(), bytes };
+            self.ready.push_back(Item::Records(fetched.records.into(), bytes));
         }
         for event in fetched.events {
             if let Event::TakenAway { partition } = event {
@@ -188,14 +102,21 @@ impl Buffer {
         self.partitions.remove(&partition);
         self.times_taken_away += 1;
         self.unsettled.forget(is_gone);
-        self.ready.retain(|item| match item {
-            Item::Record(record, size) if is_gone(record) => {
-                self.ready_amount.remove(*size);
-                false
+        self.ready.retain_mut(|item| match item {
+            Item::Records(records, bytes) => {
+                self.ready_amount -= Limit { messages: records.len(), bytes: *bytes };
+                records.retain(|record| !is_gone(record));
+                *bytes = records.iter().map(|record| record.size()).sum();
+                self.ready_amount += Limit { messages: records.len(), bytes: *bytes };
+                !records.is_empty()
             }
             Item::Event(event) => *event != Event::CaughtUp { partition },
-            _ => true,
+            Item::Error(_) => true,
         });
+    }
+
+    pub(super) fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
     }
 
     pub(super) fn is_exhausted(&self) -> bool {
@@ -203,7 +124,7 @@ impl Buffer {
     }
 
     #[inline]
-    pub(super) fn take_one(&mut self) -> Result<Option<(Ticket, Record)>> {
+    pub(super) fn take_one(&mut self) -> Result<Option<(Ticket, Arc<Record>)>> {
         loop {
             if let Some(taken) = self.take_record() {
                 return Ok(Some(taken));
@@ -214,30 +135,71 @@ impl Buffer {
         }
     }
 
-    pub(super) fn take_many(&mut self, max: usize) -> Result<Option<Gathered>> {
+    pub(super) fn take_many(&mut self, ledger: Arc<dyn Ledger>, max: usize) -> Result<Option<Batch>> {
         self.take_error()?;
-        let mut gathered = Gathered::records(max, self.ready_amount.messages, || self.take_record());
-        gathered.events.extend(std::iter::from_fn(|| self.take_event()));
-        Ok(gathered.if_any())
+        let batch = self.unsettled.deliver_batch_again(&ledger, max).unwrap_or_else(|| {
+            let room = self.unsettled.room();
+            let (records, bytes) = self.pop_records(Limit { messages: room.messages.min(max), ..room });
+            stretches(&records).for_each(|(first, last)| self.note_delivered(first, last));
+            self.unsettled.deliver_batch(ledger, records, bytes)
+        });
+        let batch = batch.with_events(std::iter::from_fn(|| self.take_event()));
+        Ok((!batch.is_empty() || !batch.events().is_empty()).then_some(batch))
     }
 
     #[inline(always)]
-    fn take_record(&mut self) -> Option<(Ticket, Record)> {
+    fn take_record(&mut self) -> Option<(Ticket, Arc<Record>)> {
         if let Some(again) = self.unsettled.deliver_again() {
             return Some(again);
         }
-        let has_room = self.unsettled.has_room();
-        let Item::Record(record, size) =
-            self.ready.pop_front_if(|item| has_room && matches!(item, Item::Record(..)))?
-        else {
+        if !self.unsettled.has_room() {
             return None;
-        };
-        self.ready_amount.remove(size);
-        if let Some(position) = record.position {
-            let first = Progress { delivered: position, committed: position, tenure: self.times_taken_away };
-            self.partitions.entry(position.partition()).or_insert(first).delivered = position.next();
         }
-        Some((self.unsettled.deliver(&record, size), record))
+        let (record, size) = self.pop_record()?;
+        if let Some(position) = record.position {
+            self.note_delivered(position, position);
+        }
+        Some(self.unsettled.deliver(record, size))
+    }
+
+    /// The records that are next, as many as `room` allows, and their bytes. A fetch that fits is taken whole.
+    fn pop_records(&mut self, room: Limit) -> (Vec<Record>, usize) {
+        let (mut taken, mut amount) = (VecDeque::new(), Limit::default());
+        while amount.is_under(room) {
+            let left = room.less(amount);
+            let fits = |item: &mut Item| matches!(item, Item::Records(records, bytes) if records.len() <= left.messages && *bytes <= left.bytes);
+            if let Some(Item::Records(mut records, bytes)) = self.ready.pop_front_if(fits) {
+                let whole = Limit { messages: records.len(), bytes };
+                self.ready_amount -= whole;
+                amount += whole;
+                if taken.is_empty() { taken = records } else { taken.append(&mut records) }
+            } else if let Some((record, size)) = self.pop_record() {
+                amount += Limit::one(size);
+                taken.push_back(record);
+            } else {
+                break;
+            }
+        }
+        (taken.into(), amount.bytes)
+    }
+
+    #[inline(always)]
+    fn pop_record(&mut self) -> Option<(Record, usize)> {
+        let Item::Records(records, bytes) = self.ready.front_mut()? else { return None };
+        let size = records.front()?.size();
+        let record = records.pop_front()?;
+        *bytes -= size;
+        self.ready_amount -= Limit::one(size);
+        if records.is_empty() {
+            self.ready.pop_front();
+        }
+        Some((record, size))
+    }
+
+    #[inline]
+    fn note_delivered(&mut self, first: Position, last: Position) {
+        let new = Progress { delivered: first, committed: first, tenure: self.times_taken_away };
+        self.partitions.entry(first.partition()).or_insert(new).delivered = last.next();
     }
 
     fn take_event(&mut self) -> Option<Event> {
@@ -257,7 +219,7 @@ impl Buffer {
     pub(super) fn commits_due(&self) -> Vec<Commit> {
         let mut lowest: BTreeMap<u32, Position> =
             self.partitions.iter().map(|(&partition, progress)| (partition, progress.delivered)).collect();
-        for position in self.unsettled.records().filter_map(|record| record.position) {
+        for position in self.unsettled.low_positions() {
             lowest.entry(position.partition()).and_modify(|lowest| *lowest = position.min(*lowest));
         }
         let due = lowest

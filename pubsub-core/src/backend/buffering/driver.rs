@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::time::{sleep, timeout};
 
-use super::buffer::Shared;
+use super::shared::Shared;
 use super::{Fetched, Source};
 use crate::{BackOff, Error, ErrorKind, Event, Result};
 
@@ -20,7 +20,7 @@ const AFTER_ERROR: BackOff = BackOff::new(Duration::from_millis(20), Duration::f
 /// How long each of the last commit and the source's own closing may take.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) async fn run(shared: Arc<Shared>, source: Box<dyn Source>) -> Result<()> {
+pub(super) async fn run(shared: Arc<Shared>, source: Arc<dyn Source>) -> Result<()> {
     let fetching = shared.closing.run_until_cancelled(keep_fetching(&shared, &*source));
     let committing = async {
         let too_long = shared.closing.cancelled().then(|()| sleep(CLOSE_TIMEOUT));
@@ -33,6 +33,12 @@ pub(super) async fn run(shared: Arc<Shared>, source: Box<dyn Source>) -> Result<
     shared.buffer.lock().confirmations.clear();
     let closed = timeout(CLOSE_TIMEOUT, source.close()).await.unwrap_or_else(|_| Err(no_answer("closing")));
     committed.and(closed)
+}
+
+pub(super) async fn close_at_shutdown(shared: Arc<Shared>, source: Arc<dyn Source>) -> Result<()> {
+    shared.close();
+    let commits: Vec<_> = shared.buffer.lock().commits_due().iter().map(|due| due.position).collect();
+    source.close_at_shutdown(&commits).await
 }
 
 fn no_answer(what: &str) -> Error {

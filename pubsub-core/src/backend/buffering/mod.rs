@@ -2,6 +2,7 @@
 
 mod buffer;
 mod driver;
+mod shared;
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,9 +10,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::task::JoinHandle;
 
-use self::buffer::{Buffer, Shared};
-use super::{DeadLetters, unsettled};
-use crate::delivery::{Ledger, Outcome, Settler};
+use self::buffer::Buffer;
+use self::shared::Shared;
+use super::{DeadLetters, spawn_with_last_words, unsettled};
+use crate::delivery::{Ledger, Outcome};
 use crate::{
     Batch, Delivery, Error, Event, Limit, Position, PubSub, PubSubMessage, Record, Result, SubscribeOptions, Subscriber,
 };
@@ -43,6 +45,13 @@ pub trait Source: Send + Sync + 'static {
 
     /// Leaves the broker, after the last `commit`. It is also called when the subscriber is dropped.
     async fn close(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Stores a group's last commits and leaves, when the runtime shuts down before `close` has ended, as it does when
+    /// `main` returns. This runs as [last words](spawn_with_last_words), so it needs threads or a new connection.
+    /// By default those messages come again.
+    async fn close_at_shutdown(&self, _commits: &[Position]) -> Result<()> {
         Ok(())
     }
 }
@@ -135,8 +144,13 @@ impl BufferingSubscriber {
     }
 
     fn start(source: impl Source, options: &SubscribeOptions, dead_letters: Option<DeadLetters>) -> Self {
-        let shared = Arc::new(Shared::new(options, dead_letters));
-        Self { driver: Some(tokio::spawn(driver::run(shared.clone(), Box::new(source)))), shared }
+        let (shared, source) = (Arc::new(Shared::new(options, dead_letters)), Arc::new(source));
+        let run = driver::run(shared.clone(), source.clone());
+        let driver = match options.group {
+            Some(_) => spawn_with_last_words(run, driver::close_at_shutdown(shared.clone(), source)),
+            None => tokio::spawn(run),
+        };
+        Self { driver: Some(driver), shared }
     }
 
     /// Receives a message that stays unsettled until [`commit`](Self::commit) or [`fail`](Self::fail) names it.
@@ -184,14 +198,12 @@ impl BufferingSubscriber {
 #[async_trait]
 impl Subscriber for BufferingSubscriber {
     async fn receive(&mut self) -> Result<Option<Delivery>> {
-        let deliver =
-            |(ticket, record)| Delivery::with_settler(record, Settler::in_ledger(self.shared.clone(), ticket));
+        let deliver = |entered| Delivery::in_ledger(self.shared.clone(), entered);
         self.next(|buffer| Ok(buffer.take_one()?.map(deliver))).await
     }
 
     async fn receive_batch(&mut self, max: usize) -> Result<Option<Batch>> {
-        let taken = self.next(|buffer| buffer.take_many(max.max(1))).await?;
-        Ok(taken.map(|taken| taken.into_batch(self.shared.clone())))
+        self.next(|buffer| buffer.take_many(self.shared.clone(), max.max(1))).await
     }
 
     async fn close(&mut self) -> Result<()> {

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::ReplyEvent;
 use crate::service::outbox::Outbox;
-use crate::service::protocol::{EMPTY_REPLY, RESENT, RunName, TIMED_OUT};
+use crate::service::protocol::{EMPTY_REPLY, Listed, RESENT, RunName, TIMED_OUT};
 use crate::{Error, ErrorKind, Limit, PubSubMessage, Result, Signal};
 
 /// What a request asked for.
@@ -28,6 +28,8 @@ pub(super) struct Query {
     /// The latest attempt sent, and whether it still waits for a server to start it.
     attempt: u32,
     pub awaits_run: bool,
+    /// When it was last sent again.
+    pub resent: Option<Instant>,
     pub run: Option<Run>,
     /// In order, for the consumer. The end comes after them.
     ready: VecDeque<ReplyEvent<Bytes>>,
@@ -68,6 +70,7 @@ impl Query {
             sent: None,
             attempt: 0,
             awaits_run: true,
+            resent: None,
             run: None,
             ready: VecDeque::new(),
             end: None,
@@ -92,7 +95,8 @@ impl Query {
     }
 
     /// Sends the latest attempt once more. A server that already has it takes no notice.
-    pub(super) fn resend(&self) {
+    pub(super) fn resend(&mut self) {
+        self.resent = Some(Instant::now());
         self.post(self.message.clone().with_run(RunName::anywhere(self.attempt).to_string()).with_header(RESENT, ""));
     }
 
@@ -172,6 +176,24 @@ impl Query {
         std::iter::once(reply).chain(&overtakers).for_each(|reply| self.accept(reply));
     }
 
+    /// Notices replies that are missing with none after them, and repeats credit that has not reached the server.
+    pub(super) fn on_listed(&mut self, listed: &Listed) {
+        let Some(run) = &mut self.run else { return };
+        if listed.sent > run.received {
+            run.missing_since.get_or_insert_with(Instant::now);
+        }
+        if listed.credited < run.consumed - run.unacknowledged.messages as u64 {
+            self.give_credit();
+        }
+    }
+
+    fn give_credit(&mut self) {
+        let Some(run) = &mut self.run else { return };
+        run.unacknowledged = Limit::default();
+        let credit = run.name().signal(self.message.id(), Signal::Acknowledge).with_sequence(run.consumed);
+        self.post(credit);
+    }
+
     fn accept(&mut self, reply: &PubSubMessage) {
         let content = reply.content();
         let ended_by = |kind| Some(Err(Error::new(kind, String::from_utf8_lossy(content))));
@@ -214,11 +236,9 @@ impl Query {
         if let (ReplyEvent::Reply(reply), Some(run), None) = (&event, &mut self.run, &self.end) {
             self.has_consumed = true;
             run.consumed += 1;
-            run.unacknowledged.add(reply.len());
+            run.unacknowledged += Limit::one(reply.len());
             if !run.unacknowledged.is_under(Limit { messages: credit.messages / 2, bytes: credit.bytes / 2 }) {
-                run.unacknowledged = Limit::default();
-                let acknowledge = run.name().signal(self.message.id(), Signal::Acknowledge).with_sequence(run.consumed);
-                self.post(acknowledge);
+                self.give_credit();
             }
         }
         Some(Ok(Some(event)))

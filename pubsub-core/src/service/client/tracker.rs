@@ -10,7 +10,7 @@ use super::query::{Query, Terms};
 use super::timed_out;
 use crate::service::ServiceOptions;
 use crate::service::outbox::Outbox;
-use crate::service::protocol::{self, Listed, RunName, UNGROUPED};
+use crate::service::protocol::{self, BUSY, Listed, RunName, UNGROUPED};
 use crate::service::pulse::Tick;
 use crate::{Error, ErrorKind, PubSubMessage, Result, Signal};
 
@@ -21,6 +21,8 @@ pub(super) struct Tracker {
     options: ServiceOptions,
     pub queries: HashMap<Arc<str>, Query>,
     servers: HashMap<String, Server>,
+    /// When a server last said that it had queries waiting.
+    last_busy: Option<Instant>,
     /// `None` on a broker that carries no signals.
     signals: Option<Outbox>,
     closed: bool,
@@ -35,7 +37,7 @@ struct Server {
 
 impl Tracker {
     pub(super) fn new(options: ServiceOptions, signals: Option<Outbox>) -> Self {
-        Self { options, queries: HashMap::new(), servers: HashMap::new(), signals, closed: false }
+        Self { options, queries: HashMap::new(), servers: HashMap::new(), last_busy: None, signals, closed: false }
     }
 
     /// Starts to track a query that is about to be sent. The `Notify` tells its consumer of news.
@@ -74,7 +76,7 @@ impl Tracker {
                 }
                 self.on_heartbeat(result, name.server);
             }
-            Some(Signal::Acknowledge) => self.follow_or_kill(result.id(), name),
+            Some(Signal::Acknowledge) => _ = self.follow_or_kill(result.id(), name),
             _ => {
                 if let Some(query) = self.follow(result.id(), name) {
                     query.on_reply(result);
@@ -97,7 +99,7 @@ impl Tracker {
 
     fn on_replay(&mut self, replay: &PubSubMessage, server: &str) {
         if !replay.id().is_empty() {
-            let asked_for = self.queries.get(replay.id()).filter(|query| query.is_running() && query.awaits_run);
+            let asked_for = self.queries.get_mut(replay.id()).filter(|query| query.is_running() && query.awaits_run);
             return asked_for.into_iter().for_each(Query::resend);
         }
         if let Some(server) = self.servers.get_mut(server) {
@@ -111,8 +113,8 @@ impl Tracker {
         }
     }
 
-    fn resend_awaiting(&self) {
-        self.queries.values().filter(|query| query.is_running() && query.awaits_run).for_each(Query::resend);
+    fn resend_awaiting(&mut self) {
+        self.queries.values_mut().filter(|query| query.is_running() && query.awaits_run).for_each(Query::resend);
     }
 
     fn on_heartbeat(&mut self, heartbeat: &PubSubMessage, server: &str) {
@@ -121,17 +123,25 @@ impl Tracker {
             let runs = self.queries.values_mut().filter_map(|query| query.run.as_mut());
             runs.filter(|run| *run.server == *server).for_each(|run| run.unlisted = run.unlisted.saturating_add(1));
         }
-        for (id, attempt) in listed {
-            self.follow_or_kill(&id, RunName { server, attempt });
+        if heartbeat.header(BUSY).is_some() {
+            self.last_busy = Some(Instant::now());
+        }
+        for run in listed {
+            if self.follow_or_kill(&run.id, RunName { server, attempt: run.attempt })
+                && let Some(query) = self.queries.get_mut(&*run.id)
+            {
+                query.on_listed(&run);
+            }
         }
     }
 
-    fn follow_or_kill(&mut self, id: &str, name: RunName) {
-        if self.follow(id, name).is_none()
-            && let Some(outbox) = &self.signals
-        {
+    /// Says whether the query `id` follows the run `name`.
+    fn follow_or_kill(&mut self, id: &str, name: RunName) -> bool {
+        let follows = self.follow(id, name).is_some();
+        if let Some(outbox) = self.signals.as_ref().filter(|_| !follows) {
             outbox.post(name.signal(id, Signal::Kill));
         }
+        follows
     }
 
     /// The query `id`, if it follows the run `name`.
@@ -160,10 +170,14 @@ impl Tracker {
             }
             let Some(sent) = query.sent.filter(|_| self.signals.is_some() && query.is_running()) else { continue };
             let nobody_for = |limit| tick.is_silent(last_heard.map_or(sent, |heard| heard.max(sent)), limit);
+            // Servers that have nothing waiting would have started it by now.
+            let waits_since = sent.max(query.resent.max(self.last_busy).unwrap_or(sent));
+            let seems_lost = has_successor && tick.is_silent(waits_since, silence);
             match &query.run {
                 None if nobody_for(*accept_timeout) => {
                     query.fail(no_server(format!("no server of {service:?} answered within {accept_timeout:?}")));
                 }
+                None if seems_lost => query.resend(),
                 None => {}
                 Some(run) if self.servers.get(&*run.server).is_some_and(is_alive) => {
                     let has_lasting_hole = run.missing_since.is_some_and(|since| tick.is_silent(since, silence));
@@ -178,6 +192,7 @@ impl Tracker {
                     )));
                 }
                 Some(_) if has_successor && !query.awaits_run => query.replay(),
+                Some(_) if seems_lost => query.resend(),
                 Some(_) => {}
             }
         }

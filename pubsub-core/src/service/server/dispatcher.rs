@@ -1,9 +1,6 @@
 //! A server's one loop: it reads queries and signals, starts handlers, and keeps the leases.
 
-use std::any::Any;
 use std::collections::{HashMap, VecDeque};
-use std::future::pending;
-use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -14,14 +11,15 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::ServerBuilder;
 use super::ended::Ended;
+use super::handling::handle;
 use super::run::{End, Run};
-use super::{Handler, ServerBuilder};
 use crate::service::inbox::Inbox;
 use crate::service::outbox::Outbox;
-use crate::service::protocol::{self, RESENT, RunName, UNGROUPED};
+use crate::service::protocol::{self, BUSY, Listed, RESENT, RunName, UNGROUPED};
 use crate::service::pulse::{Pulse, Tick};
-use crate::{Capabilities, Capability, Delivery, Error, PubSubMessage, Publisher, Result, Route, Signal, TraceContext};
+use crate::{Capabilities, Capability, Delivery, Error, PubSubMessage, Publisher, Result, Route, Signal};
 
 pub(super) struct Dispatcher {
     settings: ServerBuilder,
@@ -164,6 +162,11 @@ impl Dispatcher {
             // Only a client promises never to use an id again.
             if is_from_client {
                 self.ended.insert(&key);
+                if query.header(RESENT).is_some() {
+                    // All word of the run was lost. A client that follows it finds that it is over, and fails.
+                    let name = RunName { server: &self.settings.name, attempt: key.attempt };
+                    self.outbox.post(query.reply("").with_run(name.to_string()).with_signal(Signal::Acknowledge));
+                }
             }
             return query.commit_in_background();
         }
@@ -246,13 +249,15 @@ impl Dispatcher {
         let silence = self.settings.service.options.silence();
         let active = self.submitters.iter().filter(|(_, heard)| !tick.is_silent(**heard, silence));
         let mut lists: HashMap<_, Vec<_>> = active.map(|(route, _)| (route, Vec::new())).collect();
-        for (key, _) in self.started_runs().filter(|(_, run)| protocol::credit(&run.query).is_some()) {
-            lists.entry(&key.route).or_default().push((&*key.id, key.attempt));
+        for (key, run) in self.started_runs().filter(|(_, run)| protocol::credit(&run.query).is_some()) {
+            lists.entry(&key.route).or_default().push(run.listed());
         }
-        let per_message = self.capabilities.max_message_size().map_or(usize::MAX, |max| (max / 128).max(1));
+        let per_message =
+            self.capabilities.max_message_size().map_or(usize::MAX, |max| (max / Listed::MAX_SIZE).max(1));
         for (route, list) in lists {
             let Some(route) = route else { continue };
             let heartbeat = self.signed(protocol::heartbeat()).with_route(route.clone());
+            let heartbeat = if self.waiting.is_empty() { heartbeat } else { heartbeat.with_header(BUSY, "") };
             let parts = list.chunks(per_message).chain(list.is_empty().then_some(&list[..]));
             for (number, part) in (0..).zip(parts) {
                 let listed = serde_json::to_vec(part).expect("strings and numbers are JSON");
@@ -266,44 +271,4 @@ impl Drop for Dispatcher {
     fn drop(&mut self) {
         self.runs.values().for_each(|entry| entry.run.abandon());
     }
-}
-
-/// Runs the handler until it returns, or the run is ended from outside.
-async fn handle(run: Arc<Run>, handler: Handler) {
-    let time_left = run.query.metadata().deadline().map(|deadline| deadline.duration_since(SystemTime::now()));
-    let deadline = async {
-        match time_left {
-            None => pending().await,
-            Some(Ok(left)) => sleep(left).await,
-            Some(Err(_)) => {}
-        }
-    };
-    let cut_short = async {
-        run.ended.cancelled().await;
-        // A handler that has sent its last reply may still tidy up, until the server stops.
-        if !run.was_cut_short() {
-            run.stopping.cancelled().await;
-        }
-    };
-    let handled = async { handler(run.query.content(), run.clone()).await };
-    let handled = match TraceContext::of(&run.query) {
-        Some(trace) => trace.scope(handled).left_future(),
-        None => handled.right_future(),
-    };
-    let handled = AssertUnwindSafe(handled).catch_unwind();
-    tokio::select! {
-        biased;
-        () = cut_short => {}
-        () = deadline => run.end(End::TimedOut),
-        result = handled => match result {
-            Ok(Ok(())) => run.end(End::Complete(None)),
-            Ok(Err(error)) => run.end(End::Fail(&error.to_string())),
-            Err(panic) => run.end(End::Fail(&format!("the handler panicked: {}", panic_message(&*panic)))),
-        },
-    }
-}
-
-fn panic_message(panic: &(dyn Any + Send)) -> &str {
-    let text = panic.downcast_ref::<&str>().copied();
-    text.or_else(|| panic.downcast_ref::<String>().map(String::as_str)).unwrap_or("no message")
 }

@@ -2,6 +2,7 @@
 
 mod dispatcher;
 mod ended;
+mod handling;
 mod responder;
 mod run;
 

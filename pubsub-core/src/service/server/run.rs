@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::service::context::routed;
 use crate::service::outbox::{Outbox, Room};
-use crate::service::protocol::{self, EMPTY_REPLY, RunName, TIMED_OUT};
+use crate::service::protocol::{self, EMPTY_REPLY, Listed, RunName, TIMED_OUT};
 use crate::{Capabilities, Capability, Error, ErrorKind, Limit, PubSubMessage, Result, Signal};
 
 /// More than a sequence, a signal and the service's headers add to a reply's size.
@@ -84,6 +84,12 @@ impl Run {
         self.template.clone().with_signal(Signal::Acknowledge)
     }
 
+    pub(super) fn listed(&self) -> Listed {
+        let state = self.state.lock();
+        let (sent, credited) = (state.sequence, state.sequence - state.sizes.len() as u64);
+        Listed { id: self.query.id().to_owned(), attempt: self.attempt, sent, credited }
+    }
+
     pub(super) async fn send(&self, reply: Bytes) -> Result<()> {
         loop {
             let room = self.wait_for_turn(&reply).await?;
@@ -98,7 +104,7 @@ impl Run {
             }
             if self.credit.is_some() {
                 state.sizes.push_back(reply.len());
-                state.unacknowledged.add(reply.len());
+                state.unacknowledged += Limit::one(reply.len());
             }
             state.sequence += 1;
             self.outbox.post_in(room, self.template.clone().with_sequence(state.sequence).with_content(reply));
@@ -144,7 +150,7 @@ impl Run {
         while state.sequence - (state.sizes.len() as u64) < consumed
             && let Some(size) = state.sizes.pop_front()
         {
-            state.unacknowledged.remove(size);
+            state.unacknowledged -= Limit::one(size);
         }
         drop(state);
         self.credited.notify_waiters();

@@ -27,9 +27,11 @@ pub(crate) enum Flaw {
     ForgetsInCrashes,
     HidesGaps,
     HidesKeys,
+    HoldsStayPut,
     IgnoresBounds,
     IgnoresCommits,
     IgnoresDelays,
+    IgnoresReleases,
     LeaksTasks,
     LosesCancelledReceives,
     LosesDeadLetters,
@@ -131,6 +133,14 @@ impl PubSub for Connection {
 
     async fn end_positions(&self, topic: &str) -> Result<Vec<Position>> {
         self.memory.end_positions(topic).await
+    }
+
+    async fn hold(&self, topic: &str, group: &str, positions: &[Position]) -> Result<()> {
+        self.memory.hold(topic, group, if self.flaw == Flaw::HoldsStayPut { &[] } else { positions }).await
+    }
+
+    async fn release(&self, topic: &str, group: &str) -> Result<()> {
+        if self.flaw == Flaw::IgnoresReleases { Ok(()) } else { self.memory.release(topic, group).await }
     }
 }
 

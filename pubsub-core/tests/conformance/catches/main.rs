@@ -50,6 +50,8 @@ catches! {
     a_late_start: SubscribesLazily, "b33", r#"["group-0-0", "#;
     a_forgotten_group: SplitsGroups, "b34", "arrived, and should not have";
     a_hidden_gap: HidesGaps, "b37", "and no gap";
+    a_hold_that_stays_put: HoldsStayPut, "hold_moves_only_forward", "arrived, and should not have";
+    a_group_that_stays: IgnoresReleases, "release_deletes", "arrived, and should not have";
     committing_on_close: CommitsOnClose, "b39", r#"["m-0", "m-1"] did not arrive"#;
     sending_after_close: NeverCloses, "b41", "sending after close should fail as Closed, and succeeded";
     a_lost_cancelled_receive: LosesCancelledReceives, "b43", r#"["m-0", "#;

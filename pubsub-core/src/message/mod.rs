@@ -1,16 +1,19 @@
 //! What travels: a payload, and our fields around it.
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
+mod metadata;
+mod signal;
+
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
+pub(crate) use self::metadata::Extras;
+use self::metadata::to_nanos;
+pub use self::metadata::{Metadata, Route};
+pub use self::signal::Signal;
 use crate::backend::headers;
-use crate::{Error, Result};
 
 /// A payload with an id, a key and [`Metadata`]. Cloning one copies no bytes.
 ///
@@ -23,8 +26,9 @@ use crate::{Error, Result};
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PubSubMessage {
-    id: Option<Arc<str>>,
-    sequence: u64,
+    /// A short one needs no allocation.
+    pub(crate) id: SmolStr,
+    pub(crate) sequence: u64,
     content: Content,
     key: Option<Bytes>,
     partition: Option<u32>,
@@ -74,8 +78,9 @@ impl PubSubMessage {
     }
 
     /// The id. It is empty in a message that has none.
+    #[inline]
     pub fn id(&self) -> &str {
-        self.id.as_deref().unwrap_or_default()
+        &self.id
     }
 
     /// The message's number among those with its id. It is 0 unless set.
@@ -132,7 +137,7 @@ impl PubSubMessage {
     /// Sets the id.
     #[must_use]
     pub fn with_id(self, id: impl AsRef<str>) -> Self {
-        Self { id: Some(id.as_ref()).filter(|id| !id.is_empty()).map(Arc::from), ..self }
+        Self { id: SmolStr::new(id), ..self }
     }
 
     /// Sets the sequence.
@@ -199,151 +204,5 @@ impl PubSubMessage {
     pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.metadata.extras_mut().headers.insert(name.into(), value.into());
         self
-    }
-
-    /// Takes from `other` all that travels in a broker's headers.
-    pub(crate) fn with_fields_of(self, other: Self) -> Self {
-        Self { id: other.id, sequence: other.sequence, metadata: other.metadata, ..self }
-    }
-}
-
-/// What a message says about itself. Empty metadata allocates nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Metadata {
-    pub(crate) signal: Option<Signal>,
-    pub(crate) created: Option<u64>,
-    pub(crate) extras: Option<Arc<Extras>>,
-}
-
-/// The fields that most messages lack, shared between clones.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Extras {
-    pub deadline: Option<u64>,
-    pub route: Option<Route>,
-    pub run: Option<Arc<str>>,
-    pub headers: BTreeMap<String, String>,
-    pub unreadable: Option<String>,
-}
-
-impl Metadata {
-    /// The signal.
-    pub fn signal(&self) -> Option<Signal> {
-        self.signal
-    }
-
-    /// When the message was made, by its sender's clock.
-    pub fn created(&self) -> Option<SystemTime> {
-        self.created.map(from_nanos)
-    }
-
-    /// The time after which nobody waits for an answer.
-    pub fn deadline(&self) -> Option<SystemTime> {
-        self.extras.as_ref()?.deadline.map(from_nanos)
-    }
-
-    /// Where replies go.
-    pub fn route(&self) -> Option<&Route> {
-        self.extras.as_ref()?.route.as_ref()
-    }
-
-    /// The run of a query that the message belongs to.
-    pub fn run(&self) -> Option<&str> {
-        self.extras.as_ref()?.run.as_deref()
-    }
-
-    /// The headers, in order of name.
-    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.extras.iter().flat_map(|extras| &extras.headers).map(|(name, value)| (name.as_str(), value.as_str()))
-    }
-
-    /// Why our fields could not be read, if they were damaged or written in a newer version.
-    /// Such a message has its payload, and all that the broker held as plain headers.
-    pub fn unreadable(&self) -> Option<&str> {
-        self.extras.as_ref()?.unreadable.as_deref()
-    }
-
-    pub(crate) fn extras_mut(&mut self) -> &mut Extras {
-        Arc::make_mut(self.extras.get_or_insert_default())
-    }
-}
-
-fn to_nanos(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().try_into().unwrap_or(u64::MAX)
-}
-
-fn from_nanos(nanos: u64) -> SystemTime {
-    UNIX_EPOCH + Duration::from_nanos(nanos)
-}
-
-/// The way back to the submitter of a query.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Route {
-    /// The submitter's id.
-    pub submitter: Arc<str>,
-    /// The partition of the result topic that it reads, if submitters are sharded.
-    pub partition: Option<u32>,
-}
-
-impl Route {
-    /// The route to a submitter that reads every partition.
-    pub fn new(submitter: impl AsRef<str>) -> Self {
-        Self { submitter: submitter.as_ref().into(), partition: None }
-    }
-
-    /// Sets the partition that the submitter reads.
-    #[must_use]
-    pub fn with_partition(self, partition: impl Into<Option<u32>>) -> Self {
-        Self { partition: partition.into(), ..self }
-    }
-}
-
-/// What a message means for its query, besides its payload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-#[non_exhaustive]
-pub enum Signal {
-    /// The other side has the query, or has consumed its replies so far.
-    Acknowledge,
-    /// The query ended well.
-    Complete,
-    /// The query ended with an error.
-    Fail,
-    /// The query is to end, or was ended, before its time.
-    Kill,
-    /// A processor has started, and asks for the queries that lost theirs.
-    Replay,
-    /// A meaning of the sender's own.
-    Custom,
-}
-
-impl Signal {
-    /// The signal's name, in capitals.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Acknowledge => "ACKNOWLEDGE",
-            Self::Complete => "COMPLETE",
-            Self::Fail => "FAIL",
-            Self::Kill => "KILL",
-            Self::Replay => "REPLAY",
-            Self::Custom => "CUSTOM",
-        }
-    }
-}
-
-impl fmt::Display for Signal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl FromStr for Signal {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        [Self::Acknowledge, Self::Complete, Self::Fail, Self::Kill, Self::Replay, Self::Custom]
-            .into_iter()
-            .find(|signal| signal.as_str() == name)
-            .ok_or_else(|| Error::invalid(format!("{name:?} is not a signal")))
     }
 }
