@@ -29,6 +29,10 @@ impl Queue {
         self.rows.front().map(|&(place, _)| place)
     }
 
+    pub(crate) fn last_place(&self) -> Option<i64> {
+        self.rows.back().map(|&(place, _)| place)
+    }
+
     pub(crate) fn pop(&mut self) -> Option<Box<[u8]>> {
         let (_, row) = self.rows.pop_front()?;
         self.bytes -= row.len() + OVERHEAD;

@@ -101,7 +101,7 @@ impl Aggregate for CountDistinct {
         if let Seen::Keys(keys) = seen { keys.len() } else { 0 }
     }
 
-    fn after(seen: &Seen, entries: usize) -> Option<Seen> {
+    fn after(&self, seen: &Seen, entries: usize) -> Option<Seen> {
         if let Seen::Keys(keys) = seen { Some(Seen::Keys(keys.after(entries))) } else { None }
     }
 }

@@ -37,11 +37,16 @@ impl Collect {
         }
     }
 
+    #[inline]
+    fn separator(&self) -> &str {
+        if let Self::Text { separator } = self { separator } else { "," }
+    }
+
     /// The text so far, ready for one more value.
     #[inline]
     fn next<'j>(&self, joined: &'j mut Option<String>) -> &'j mut String {
         if let Some(text) = joined {
-            text.push_str(if let Self::Text { separator } = self { separator } else { "," });
+            text.push_str(self.separator());
         }
         joined.get_or_insert_default()
     }
@@ -83,5 +88,14 @@ impl Aggregate for Collect {
     #[inline]
     fn heap_bytes(joined: &Self::State) -> usize {
         joined.as_ref().map_or(0, String::capacity)
+    }
+
+    /// Each byte is an entry.
+    fn entries(joined: &Self::State) -> usize {
+        joined.as_ref().map_or(0, String::len)
+    }
+
+    fn after(&self, joined: &Self::State, entries: usize) -> Option<Self::State> {
+        joined.as_ref().map(|text| text[entries..].strip_prefix(self.separator()).map(str::to_owned))
     }
 }

@@ -53,7 +53,7 @@ impl<A: Aggregate> Aggregate for Distinct<A> {
         seen.len()
     }
 
-    fn after((seen, _): &Self::State, entries: usize) -> Option<Self::State> {
+    fn after(&self, (seen, _): &Self::State, entries: usize) -> Option<Self::State> {
         Some((seen.after(entries), A::State::default()))
     }
 }

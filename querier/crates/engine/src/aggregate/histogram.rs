@@ -128,6 +128,14 @@ impl Aggregate for Spread {
         }
         Some(Estimate { relative_error: None, count_error: Some(worst.min(numbers.len()) as f64), ..bounds })
     }
+
+    fn entries(numbers: &Distribution) -> usize {
+        numbers.entries()
+    }
+
+    fn after(&self, numbers: &Distribution, entries: usize) -> Option<Distribution> {
+        numbers.after(entries)
+    }
 }
 
 /// This many points with both ends. Those between are rounded, and those that then coincide are one.

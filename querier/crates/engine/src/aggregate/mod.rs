@@ -82,7 +82,7 @@ pub(crate) trait Aggregate: Clone + Send + Sync + 'static {
     }
 
     /// The entries after the first so many, as a state to [`merge`](Self::merge); `None` if it has no entries any more.
-    fn after(_state: &Self::State, _entries: usize) -> Option<Self::State> {
+    fn after(&self, _state: &Self::State, _entries: usize) -> Option<Self::State> {
         None
     }
 }

@@ -109,7 +109,7 @@ impl Aggregate for Ranked {
         numbers.entries()
     }
 
-    fn after(numbers: &Distribution, entries: usize) -> Option<Distribution> {
+    fn after(&self, numbers: &Distribution, entries: usize) -> Option<Distribution> {
         numbers.after(entries)
     }
 }

@@ -128,7 +128,7 @@ impl<A: Aggregate> States for StatesOf<A> {
         }
         for &group in groups {
             let state = &self.states[group as usize];
-            let later = self.saved.get(&group).and_then(|&entries| A::after(state, entries));
+            let later = self.saved.get(&group).and_then(|&entries| self.aggregate.after(state, entries));
             part.put(&(later.is_some(), later.as_ref().unwrap_or(state)));
             self.note_saved(group);
         }

@@ -81,3 +81,9 @@ impl Misses {
         }
     }
 }
+
+/// The records that the operators have blamed for a fault, of the block whose first record has this number.
+pub(super) fn blamed(run: &mut Run<'_>, first_record: i64) -> Vec<(usize, Miss)> {
+    let in_block = |(record, reason): (i64, _)| Some(((record - first_record).try_into().ok()?, Miss::Failed(reason)));
+    run.failed.drain(..).filter_map(in_block).collect()
+}

@@ -1,16 +1,17 @@
 //! What stands between a query's sources and its operators: event time, and the order in which sources may pass.
 
+mod arrival;
 mod clock;
 mod gate;
 mod misses;
 mod stamp;
 
-use std::time::Duration;
-
+pub(crate) use arrival::Arrival;
+pub use arrival::Progress;
 use clock::{Clock, Standing};
 use gate::Gate;
 pub use misses::Miss;
-use misses::Misses;
+use misses::{Misses, blamed};
 pub(crate) use stamp::{STAMP_WIDTH, Stamp};
 
 use crate::checkpoint::{Reader, Writer, ensure};
@@ -18,42 +19,9 @@ use crate::error::Result;
 use crate::notice::Notices;
 use crate::operator::{Chain, Run};
 use crate::plan::{Role, Source};
-use crate::rows::Rows;
 use crate::{Micros, Plan};
 
 const ALIGNED: Role = Role::Windowed { aligns: true };
-
-/// What a host learns of one partition of a stream: a file, a pipe, or a partition of a topic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
-    /// It has records that are yet to be read, and so holds windows open.
-    Busy,
-    /// All its records have been given, and no more have come for this long.
-    Quiet(Duration),
-    /// It will give no more.
-    Ended,
-}
-
-/// One block's rows for one source of a query.
-pub(crate) struct Arrival<'a> {
-    pub(crate) source: usize,
-    /// `None` for records that come by a plain call, with no host to tell of their progress.
-    pub(crate) partition: Option<u32>,
-    pub(crate) rows: Rows<'a>,
-    /// The event time of each of the block's records, whether or not it has rows; if the source needs times.
-    pub(crate) times: Vec<Option<Micros>>,
-    /// The key of each of the block's records, if the source is a table whose deletions count.
-    pub(crate) keys: Vec<&'a str>,
-    /// For a persistent query: the first records on which the head failed, by their row, each with the reason.
-    pub(crate) failed: Vec<(usize, String)>,
-}
-
-impl Arrival<'_> {
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.rows.len == 0 && self.times.is_empty() && self.keys.is_empty()
-    }
-}
 
 /// The sources of a running query.
 #[derive(Clone)]
@@ -251,10 +219,4 @@ impl Inputs {
         self.watermarks.clone_from(&watermarks);
         chain.watermark(&mut watermarks, run)
     }
-}
-
-/// The records that the operators have blamed for a fault, of the block whose first record has this number.
-fn blamed(run: &mut Run<'_>, first_record: i64) -> Vec<(usize, Miss)> {
-    let in_block = |(record, reason): (i64, _)| Some(((record - first_record).try_into().ok()?, Miss::Failed(reason)));
-    run.failed.drain(..).filter_map(in_block).collect()
 }

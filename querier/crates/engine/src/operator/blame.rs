@@ -10,12 +10,12 @@ use crate::error::Result;
 use crate::event::Stamp;
 use crate::expr::{Frame, Scope, Selection};
 use crate::notice::Faults;
-use crate::rows::Rows;
+use crate::rows::{CHUNK, Rows};
 
 /// The most failures that one step gives for a block.
 const MOST_BLAMED: usize = 8;
 
-/// Rows are tried this many at a time, and only then one by one.
+/// Rows are tried a chunk at a time, then this many at a time, and only then one by one.
 const STRIDE: usize = 32;
 
 /// Stands before a step whose rows have stamps. When there is a fault, it repeats that step's work to see whose it is.
@@ -24,13 +24,15 @@ pub(crate) enum Blame {
     Map(Arc<Map>),
     /// With no rows.
     Groups(Groups),
+    /// The same for sessions. These aggregate a row after its block has gone, so every block is tried.
+    Sessions(Groups),
 }
 
 impl Operator for Blame {
     fn push(&mut self, rows: &Rows<'_>, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         let before = run.notices.faults;
         next.push(rows, run)?;
-        if run.notices.faults == before {
+        if run.notices.faults == before && !matches!(self, Self::Sessions(_)) {
             return Ok(());
         }
         let attempt = |some: &[u32]| {
@@ -41,7 +43,7 @@ impl Operator for Blame {
                     let frame = Frame::of_columns(rows.columns.iter().map(Column::view).collect());
                     map.apply(0, frame, Selection::Some(some), &scope);
                 }
-                Self::Groups(groups) => drop(groups.clone().add(&rows.take(some), &scope)),
+                Self::Groups(groups) | Self::Sessions(groups) => drop(groups.clone().add(&rows.take(some), &scope)),
             }
             scope.finish().unwrap_or_default()
         };
@@ -52,10 +54,11 @@ impl Operator for Blame {
 }
 
 /// The first few rows that give a fault when they are attempted, each with its reason.
-#[cold]
 pub(crate) fn culprits(rows: Selection<'_>, query: &str, attempt: impl Fn(&[u32]) -> Faults) -> Vec<(usize, String)> {
     let rows = Vec::from_iter(rows.rows());
-    let suspects = rows.chunks(STRIDE).filter(|some| !attempt(some).is_empty()).flatten();
+    let has_fault = |some: &&[u32]| !attempt(some).is_empty();
+    let suspects =
+        rows.chunks(CHUNK).filter(has_fault).flat_map(|many| many.chunks(STRIDE)).filter(has_fault).flatten();
     let blame = |&row: &u32| Some((row as usize, attempt(&[row]).describe_first(query)?));
     suspects.filter_map(blame).take(MOST_BLAMED).collect()
 }

@@ -23,6 +23,8 @@ pub(crate) struct Windowing {
     started: Micros,
     /// When the last window closed, or else the query started.
     opened: Micros,
+    /// When the query was restored. Windows by time that passed empty while it was down are not given.
+    resumed: Micros,
     /// For windows that overlap or leave gaps: the rows that a window may still hold, with their places.
     kept: Queue,
     width: usize,
@@ -34,11 +36,27 @@ impl Windowing {
         let scale = if clause.unit == Unit::Milliseconds { 1000 } else { 1 };
         let length = |length: u64| i64::try_from(length).unwrap_or(i64::MAX).saturating_mul(scale);
         let (unit, every, holds) = (clause.unit, length(clause.every), clause.holds.map(length));
-        Self { unit, every, holds, closes: every, count: 0, started: 0, opened: 0, kept: Queue::default(), width }
+        Self {
+            unit,
+            every,
+            holds,
+            closes: every,
+            count: 0,
+            started: 0,
+            opened: 0,
+            resumed: Micros::MIN,
+            kept: Queue::default(),
+            width,
+        }
     }
 
     fn hops(&self) -> bool {
         self.holds.is_some_and(|holds| holds != self.every)
+    }
+
+    /// The first place of the window that closes at this one.
+    fn start_of(&self, closes: i64) -> i64 {
+        self.holds.map_or(i64::MIN, |holds| closes.saturating_sub(holds))
     }
 
     fn take(&mut self, rows: &Rows<'_>, next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
@@ -57,7 +75,7 @@ impl Windowing {
     fn emit(&mut self, end: Micros, next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         // The last window by count is cut short, and holds the rows before its own end.
         let closes = if self.unit == Unit::Records { self.count } else { self.closes };
-        let from = self.holds.map_or(i64::MIN, |holds| closes.saturating_sub(holds));
+        let from = self.start_of(closes);
         while self.kept.first_place().is_some_and(|place| place < from) {
             self.kept.pop();
         }
@@ -112,6 +130,11 @@ impl Operator for Windowing {
         while self.closes <= run.now {
             self.emit(self.closes, &mut next, run)?;
             run.output.close();
+            if self.closes <= self.resumed
+                && self.kept.last_place().is_none_or(|place| place < self.start_of(self.closes))
+            {
+                self.closes += ((self.resumed - self.closes) / self.every + 1) * self.every;
+            }
             if run.output.bytes() > run.settings.budget.scratch() {
                 return Err(run.settings.budget.exceeded());
             }
@@ -143,7 +166,8 @@ impl Operator for Windowing {
         self.kept.checkpoint(part);
     }
 
-    fn restore(&mut self, parts: &mut [Reader<'_>], _: &mut Run<'_>) -> Result<()> {
+    fn restore(&mut self, parts: &mut [Reader<'_>], run: &mut Run<'_>) -> Result<()> {
+        self.resumed = run.now;
         for part in parts {
             (self.closes, self.count, self.started, self.opened) = part.take()?;
             self.kept.restore(part, self.width)?;

@@ -63,7 +63,8 @@ impl Planner<'_> {
         let keys = select.grouping.as_ref().map_or(0, |grouping| grouping.keys.len());
         self.cut(columns, keys);
         self.time_sources(0..self.sources.len(), grace);
-        groups.iter().for_each(|groups| self.blame(Blame::Groups(groups.clone())));
+        let step = if matches!(shape, Shape::Session(_)) { Blame::Sessions } else { Blame::Groups };
+        groups.iter().for_each(|groups| self.blame(step(groups.clone())));
         let giving = match select.emit {
             Emit::Final => Giving::WhenClosed,
             Emit::Changes if self.persistent.is_some() => Giving::AtCheckpoints,

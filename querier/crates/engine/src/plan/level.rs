@@ -45,9 +45,9 @@ pub(super) struct Planner<'p> {
     pub(super) depth: usize,
     pub(super) unrunnable: Option<Error>,
     pub(super) persistent: Option<&'p Persistent>,
-    /// The columns of that map that a persistent table's row needs to be written: see [`WriteKeyed`](crate::operator::WriteKeyed).
+    /// For a persistent table, what a row is written with in that map: its key, and its place if it is offered.
     pub(super) key: Vec<Expr>,
-    /// Whether the rows that it takes come straight from the joins, with their stamps.
+    /// Whether the rows of that map come straight from the joins, with their stamps.
     pub(super) takes_joined: bool,
 }
 

@@ -10,31 +10,7 @@ use super::{Giving, Key, Session, Sessions};
 use crate::checkpoint::{Reader, Writer, ensure};
 use crate::error::Result;
 use crate::operator::upserts::ABSENT;
-use crate::operator::{Chain, Content, Run, Stale};
-
-impl Session {
-    /// Brings its row in the table up to date.
-    pub(super) fn upsert(
-        &mut self,
-        empty: &Content,
-        width: usize,
-        next: &mut Chain<'_>,
-        run: &mut Run<'_>,
-    ) -> Result<()> {
-        let (bounds, mut given) = ((self.first, self.last), [self.given]);
-        if let Content::Groups(group) = self.aggregate(empty, width, next, run)? {
-            run.in_window(bounds, |run| group.upsert(&[0], &mut given, next, run))?;
-        }
-        ([self.given], self.is_stale) = (given, false);
-        Ok(())
-    }
-
-    fn checkpoint(&mut self, part: &mut Writer) {
-        part.put(&(self.id, self.first, self.last, self.is_closed, self.given, self.aggregated.is_some()));
-        part.tail(&self.loose, &mut 0);
-        self.aggregated.iter_mut().for_each(|content| content.checkpoint(part));
-    }
-}
+use crate::operator::{Chain, Run, Stale};
 
 impl Sessions {
     /// Notes that a key's sessions are no longer as they were saved.

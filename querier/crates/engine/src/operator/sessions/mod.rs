@@ -1,6 +1,7 @@
 //! `WINDOW SESSION`: for each key, runs of events with no gap longer than a bound.
 
 mod checkpoint;
+mod session;
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
@@ -11,7 +12,8 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::upserts::{ABSENT, Given};
+use self::session::{OVERHEAD, Session};
+use super::upserts::ABSENT;
 use super::{Chain, Content, Giving, Operator, Run, Stale};
 use crate::Micros;
 use crate::checkpoint::{Reader, Writer};
@@ -21,9 +23,6 @@ use crate::rows::{Rows, Runs};
 
 /// A session keeps this many rows as they came before it aggregates them: most are short, and rows are smaller.
 const MOST_LOOSE_ROWS: usize = 64;
-
-/// What a session costs beside its rows: itself, its key's entry and its place in the queue.
-const OVERHEAD: usize = 3 * size_of::<Session>();
 
 /// A group's encoded keys.
 type Key = Arc<[u8]>;
@@ -47,38 +46,6 @@ pub(crate) struct Sessions {
     outgrown: Vec<(Key, (Micros, Micros))>,
     count: u64,
     bytes: usize,
-}
-
-#[derive(Clone, Default)]
-struct Session {
-    id: u64,
-    first: Micros,
-    last: Micros,
-    aggregated: Option<Box<Content>>,
-    loose: Runs,
-    is_closed: bool,
-    /// What a persistent table holds under its bounds, and whether it has had rows since.
-    given: Given,
-    is_stale: bool,
-}
-
-impl Session {
-    fn bytes(&self) -> usize {
-        OVERHEAD + self.loose.bytes() + self.aggregated.as_ref().map_or(0, |content| content.bytes())
-    }
-
-    fn aggregate(
-        &mut self,
-        empty: &Content,
-        width: usize,
-        next: &mut Chain<'_>,
-        run: &mut Run<'_>,
-    ) -> Result<&mut Content> {
-        let loose = std::mem::take(&mut self.loose);
-        let content = self.aggregated.get_or_insert_with(|| Box::new(empty.clone()));
-        content.push(&Rows::decode(loose.iter(), width), (self.first, self.last), next, run)?;
-        Ok(content)
-    }
 }
 
 impl Sessions {

@@ -154,7 +154,10 @@ fn run(query: &Query, blocks: &[Fed], mut rng: Option<Rng>) -> Host {
         }
         match rng.as_mut().map(|rng| rng.u8(..10)) {
             Some(0..=3) => (_, saved) = (host.checkpoint(), next),
-            Some(4 | 5) => (_, next) = (host.restart(), saved),
+            Some(4 | 5) => {
+                (next, host.millis) = (saved, 10 * saved.saturating_sub(1) as u64);
+                host.restart();
+            }
             _ => {}
         }
     }

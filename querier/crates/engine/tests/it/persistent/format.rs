@@ -150,7 +150,7 @@ fn what_is_newer_foreign_or_out_of_order_is_refused_by_name() {
 fn a_part_is_as_large_as_the_change_and_not_as_the_state() {
     for query in [
         table("SELECT k, COUNT(*), MAX(v) GROUP BY k"),
-        table("SELECT COUNT(DISTINCT v), SUM(DISTINCT v), MEDIAN(v)"),
+        table("SELECT COUNT(DISTINCT v), SUM(DISTINCT v), MEDIAN(v), STRING_AGG(v, '; ')"),
         table("SELECT k, COUNT(*) WINDOW HOPPING (SIZE 2 HOURS, ADVANCE BY 1 HOUR) GROUP BY k"),
         table("SELECT COUNT(*) WINDOW TUMBLING (SIZE 1 MILLISECOND, GRACE PERIOD 1 HOUR) EMIT FINAL"),
         table("SELECT k, COUNT(*) WINDOW SESSION (1 HOUR) GROUP BY k"),

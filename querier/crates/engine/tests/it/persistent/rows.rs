@@ -68,6 +68,20 @@ fn sessions_that_merge_take_back_their_rows() {
 }
 
 #[test]
+fn windows_by_the_clock_that_passed_empty_while_the_query_was_down_are_left_out() {
+    for (window, counts) in [("TUMBLING(10, TIME)", &[1, 2][..]), ("HOPPING(30, 10, TIME)", &[1, 1, 1, 2])] {
+        let mut host = Host::new(&stream(&format!("SELECT COUNT(*) AS n WINDOWING {window}")));
+        feed(&mut host, &[""]);
+        host.checkpoint();
+        host.millis = 86_400_005;
+        host.restart();
+        feed(&mut host, &["", ""]);
+        host.millis += 5;
+        assert_eq!(host.commit(), Vec::from_iter(counts.iter().map(|count| format!("\t{{\"n\":{count}}}"))));
+    }
+}
+
+#[test]
 fn a_replaced_query_gives_the_rows_that_now_read_differently() {
     let mut host = Host::new(&table("SELECT SUM(v) AS s, COUNT(*) AS n GROUP BY k HAVING n < 3"));
     feed(&mut host, &[r#""k":1,"v":1"#, r#""k":2,"v":2"#, r#""k":3,"v":3"#, r#""k":3,"v":3"#, r#""k":3,"v":3"#]);
@@ -91,6 +105,7 @@ fn the_first_records_on_which_an_expression_fails_are_blamed() {
         (stream("SELECT 1 / v FROM a LEFT JOIN users ON id = v"), divided),
         (table("SELECT SUM(w) WHERE ts > 0 GROUP BY v"), summed),
         (table("SELECT SUM(w) WINDOW TUMBLING (SIZE 1 MINUTE)"), summed),
+        (table("SELECT SUM(w) WINDOW SESSION (1 MINUTE) GROUP BY ts"), summed),
         (table("SELECT SUM(w) FROM a LEFT JOIN users ON id = v"), summed),
     ] {
         let record = |ts| if ts % 40 == 39 { (ts, 0, "\"x\"") } else { (ts, 1, "1") };
