@@ -1,23 +1,37 @@
 //! The side that asks.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use pubsub_connect::{Bus, ErrorKind, Raw, Replies, ReplyEvent, SerDe, Service};
+use parking_lot::Mutex;
+use pubsub_connect::{Bus, ErrorKind, Raw, Replies, ReplyEvent, Request, SerDe, Service};
 use serde::de::DeserializeOwned;
 
-use crate::wire::{self, Decoder};
-use crate::{Clip, Error, QueryError, Result, SERVICE, Settings, Signal, SqlError, SqlSerDe};
+use crate::posting::{Route, Topics};
+use crate::wire::{self, Decoder, OPEN, Opened};
+use crate::{Clip, Error, QueryError, Result, SERVICE, Settings, Signal, SqlError, SqlSerDe, Writer};
 
-/// Sends queries to a [`Backend`](crate::Backend) over a PubSub. Clones share one connection.
+/// How long a writer waits for the backend, where it knows the stream's topic from before.
+const KNOWN_ROUTE_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Sends queries and records to a [`Backend`](crate::Backend) over a PubSub. Clones share one connection.
 #[derive(Clone, Debug)]
-pub struct Client(pubsub_connect::Client<String, Bytes>);
+pub struct Client {
+    requests: pubsub_connect::Client<String, Bytes>,
+    topics: Arc<Topics>,
+    /// The topics that keep records while the backend is away, by their streams.
+    durable: Arc<Mutex<HashMap<String, Route>>>,
+}
 
 /// A [`Client`]'s settings.
 #[derive(Debug)]
 #[must_use]
 pub struct ClientBuilder<S = SqlSerDe> {
     service: Service,
+    topics: Topics,
     serde: S,
 }
 
@@ -29,12 +43,49 @@ impl Client {
 
     /// A client with other settings.
     pub fn builder(bus: &Bus) -> ClientBuilder {
-        ClientBuilder { service: bus.service(SERVICE), serde: SqlSerDe::checked(Settings::default()) }
+        ClientBuilder {
+            service: bus.service(SERVICE),
+            topics: Topics::new(bus),
+            serde: SqlSerDe::checked(Settings::default()),
+        }
     }
 
-    /// Starts a query. Every record that the backend is given after this returns is counted.
+    /// Starts a query, or a script of statements that may end in one. Every record that the backend is given after
+    /// this returns is counted.
     pub async fn submit(&self, sql: &str) -> Result<RunningQuery> {
-        let replies = self.0.request(&sql.to_owned()).allow_restarts().exclusive().await.map_err(|error| {
+        Self::send(self.requests.request(&sql.to_owned())).await
+    }
+
+    /// Adds records to a stream or table, through its topic. A name that is new becomes a stream in the backend's memory.
+    pub async fn writer(&self, name: &str) -> Result<Writer> {
+        let open = async {
+            let opened =
+                Self::send(self.requests.request(&String::new()).header(OPEN, name)).await?.rows().await?.pop();
+            opened.ok_or_else(|| Error::Refused(format!("the backend did not say where `{name}` is")))
+        };
+        let known = self.durable.lock().get(name).cloned();
+        let Opened { route, is_durable } = match known {
+            Some(route) => match tokio::time::timeout(KNOWN_ROUTE_PATIENCE, open).await {
+                Err(_) | Ok(Err(Error::PubSub(_))) => Opened { route, is_durable: true },
+                Ok(opened) => opened?,
+            },
+            None => open.await?,
+        };
+        if is_durable {
+            self.durable.lock().insert(name.to_owned(), route.clone());
+        } else {
+            self.durable.lock().remove(name);
+        }
+        Writer::to_topic(&self.topics, route).await
+    }
+
+    /// Kills the queries that are running, and returns when the broker has been told.
+    pub async fn close(&self) -> Result<()> {
+        Ok(self.requests.close().await?)
+    }
+
+    async fn send(request: Request<Bytes>) -> Result<RunningQuery> {
+        let replies = request.allow_restarts().exclusive().await.map_err(|error| {
             let mistake = error.get_ref().and_then(|source| source.downcast_ref::<SqlError>()).cloned();
             mistake.map_or(Error::PubSub(error), Error::Sql)
         })?;
@@ -50,15 +101,10 @@ impl Client {
         };
         let first = query.receive().await?;
         if first.signal == Some(Signal::Fail) {
-            return Err(Error::Refused(first.meta.errors.join("\n")));
+            return Err(query.decoder.refusal(&first));
         }
         query.first = Some(first);
         Ok(query)
-    }
-
-    /// Kills the queries that are running, and returns when the broker has been told.
-    pub async fn close(&self) -> Result<()> {
-        Ok(self.0.close().await?)
     }
 }
 
@@ -68,14 +114,21 @@ impl<S: SerDe<String>> ClientBuilder<S> {
         Self { service, ..self }
     }
 
+    /// Lets it write to the streams whose topics are on the backend's connection of this name.
+    pub fn connection(mut self, name: impl Into<String>, bus: Bus) -> Self {
+        self.topics.connections.insert(name.into(), bus);
+        self
+    }
+
     /// Sends queries with this SerDe: [`SqlSerDe::lazy`] leaves parsing to the backend.
     pub fn serde<T: SerDe<String>>(self, serde: T) -> ClientBuilder<T> {
-        ClientBuilder { service: self.service, serde }
+        ClientBuilder { service: self.service, topics: self.topics, serde }
     }
 
     /// Opens the client.
     pub async fn connect(self) -> Result<Client> {
-        Ok(Client(self.service.every_processor().client_with(self.serde, Raw).await?))
+        let requests = self.service.every_processor().client_with(self.serde, Raw).await?;
+        Ok(Client { requests, topics: Arc::new(self.topics), durable: Arc::default() })
     }
 }
 
@@ -110,6 +163,7 @@ impl RunningQuery {
         self.replies.as_ref()?;
         Some(self.receive().await.unwrap_or_else(|error| {
             let signal = if error.kind() == ErrorKind::Killed { Signal::Kill } else { Signal::Fail };
+            self.partial = true;
             self.stamp(wire::signal(signal, Some(error.to_string())))
         }))
     }

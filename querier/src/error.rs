@@ -9,12 +9,21 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The statement has a mistake, and was never sent.
+    /// The statement has a mistake, and nothing was done.
     #[error(transparent)]
     Sql(#[from] SqlError),
     /// The backend would not start the query, for this reason.
     #[error("{0}")]
     Refused(String),
+    /// There is no such query, stream or table.
+    #[error("{0}")]
+    NotFound(String),
+    /// Records cannot be added under this name, for this reason.
+    #[error("{0}")]
+    Name(String),
+    /// The backend's data folder cannot be read or written, for this reason.
+    #[error("{0}")]
+    Storage(String),
     /// The query started, and ended without its whole answer, for this reason.
     #[error("{0}")]
     Failed(String),
@@ -54,5 +63,11 @@ impl From<QueryError> for Error {
             QueryError::Sql(error) => Self::Sql(error),
             error => Self::Query(error),
         }
+    }
+}
+
+impl From<querier_store::Error> for Error {
+    fn from(error: querier_store::Error) -> Self {
+        Self::Storage(error.to_string())
     }
 }

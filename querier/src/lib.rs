@@ -28,6 +28,7 @@ mod client;
 mod engine;
 mod error;
 mod join;
+mod posting;
 mod wire;
 
 pub use backend::{Backend, BackendBuilder, BadRecord, Stream, Tally, TopicOptions, Until};
@@ -37,6 +38,7 @@ pub use client::{Client, ClientBuilder, RunningQuery};
 pub use engine::{Engine, QueryId};
 pub use error::{Error, Result};
 pub use join::{Join, Length};
+pub use posting::Writer;
 pub use querier_engine::{
     Clip, Error as QueryError, Estimate, Extent, FunctionHelp, Meta, Mode, Querier, Query, RateLimit, ScalarFunction,
     Settings, Signal, SqlError, StreamSettings, Window,

@@ -4,7 +4,11 @@ use bytes::{BufMut, Bytes, BytesMut};
 use pubsub_connect::{Error, Result, SerDe};
 use serde::{Deserialize, Serialize};
 
-use crate::{Clip, Meta, Query, Settings, Signal};
+use crate::posting::Route;
+use crate::{Clip, Meta, Query, Settings, Signal, SqlError};
+
+/// The header of a request that holds no SQL, and asks where to publish the records of the stream that it names.
+pub(crate) const OPEN: &str = "querier-open";
 
 const CLIP_VERSION: u8 = 1;
 /// A reply's first two bytes: the version, and whether the clip goes on in the next reply.
@@ -35,7 +39,8 @@ impl SqlSerDe {
 impl SerDe<String> for SqlSerDe {
     fn encode(&self, sql: &String) -> Result<Bytes> {
         if let Some(settings) = &self.0 {
-            Query::parse(sql, settings).map_err(|error| Error::serde("the SQL has a mistake").with_source(error))?;
+            Query::parse_script(sql, settings)
+                .map_err(|error| Error::serde("the SQL has a mistake").with_source(error))?;
         }
         serde_json::to_vec(&Submission { language: Query::LANGUAGE_VERSION, sql })
             .map(Bytes::from)
@@ -55,16 +60,54 @@ impl SerDe<String> for SqlSerDe {
     }
 }
 
+/// The row that answers an [`OPEN`].
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Opened {
+    pub(crate) route: Route,
+    pub(crate) is_durable: bool,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Header {
     signal: Option<Signal>,
     meta: Meta,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    refusal: Option<Refusal>,
+}
+
+/// Why a request was not started, where a client can do more with that than show it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Refusal {
+    Sql(SqlError),
+    NotFound,
+    Name,
+    Storage,
+    #[serde(untagged)]
+    Unknown(serde_json::Value),
 }
 
 /// The clip as replies of at most `largest` bytes. Its id and sequence are the client's to give.
 pub(crate) fn encode(clip: Clip, largest: usize) -> Result<Vec<Bytes>> {
+    encode_with(clip, None, largest)
+}
+
+/// The only clip of a request that was not started.
+pub(crate) fn refuse(error: &crate::Error, largest: usize) -> Result<Vec<Bytes>> {
+    let refusal = match error {
+        crate::Error::Sql(mistake) => Some(Refusal::Sql(mistake.clone())),
+        crate::Error::NotFound(_) => Some(Refusal::NotFound),
+        crate::Error::Name(_) => Some(Refusal::Name),
+        crate::Error::Storage(_) => Some(Refusal::Storage),
+        _ => None,
+    };
+    encode_with(signal(Signal::Fail, Some(error.to_string())), refusal, largest)
+}
+
+fn encode_with(clip: Clip, refusal: Option<Refusal>, largest: usize) -> Result<Vec<Bytes>> {
     let mut whole = vec![CLIP_VERSION, 0];
-    serde_json::to_writer(&mut whole, &Header { signal: clip.signal, meta: clip.meta }).map_err(Error::serde)?;
+    serde_json::to_writer(&mut whole, &Header { signal: clip.signal, meta: clip.meta, refusal })
+        .map_err(Error::serde)?;
     whole.push(b'\n');
     whole.extend_from_slice(&clip.records);
     if whole.len() <= largest {
@@ -77,7 +120,7 @@ pub(crate) fn encode(clip: Clip, largest: usize) -> Result<Vec<Bytes>> {
 
 /// Puts replies together again.
 #[derive(Debug, Default)]
-pub(crate) struct Decoder(BytesMut);
+pub(crate) struct Decoder(BytesMut, Option<Refusal>);
 
 impl Decoder {
     /// The clip that this reply completes, if it does.
@@ -99,11 +142,24 @@ impl Decoder {
             _ => return Err(Error::serde("a clip is cut off")),
         };
         let rows = memchr::memchr(b'\n', &whole).map_or(whole.len(), |feed| feed + 1);
-        let Header { signal, meta } =
+        let Header { signal, meta, refusal } =
             serde_json::from_slice(&whole[..rows]).map_err(|error| Error::serde(format!("not a clip: {error}")))?;
         let mut clip = Clip::default();
         (clip.signal, clip.meta, clip.records) = (signal, meta, whole.slice(rows..));
+        self.1 = refusal;
         Ok(Some(clip))
+    }
+
+    /// The error that the last clip stands for, which was a request's first and failed it.
+    pub(crate) fn refusal(&mut self, clip: &Clip) -> crate::Error {
+        let reason = clip.meta.errors.join("\n");
+        match self.1.take() {
+            Some(Refusal::Sql(mistake)) => mistake.into(),
+            Some(Refusal::NotFound) => crate::Error::NotFound(reason),
+            Some(Refusal::Name) => crate::Error::Name(reason),
+            Some(Refusal::Storage) => crate::Error::Storage(reason),
+            Some(Refusal::Unknown(_)) | None => crate::Error::Refused(reason),
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use querier_record::{Arena, Block, Value};
 use querier_sql::Pseudo;
 
 use super::pace::TICK;
+use super::topic::Mark;
 use crate::{Error, Result};
 
 /// Records on their way to a thread, which turns them into a block.
@@ -24,6 +25,16 @@ pub(super) trait Load: Any + Send {
 
     /// How many bytes it holds, if more may be added to it while it waits.
     fn size(&self) -> Option<usize> {
+        None
+    }
+
+    /// Where it begins in its topic.
+    fn mark(&self) -> Option<Mark> {
+        None
+    }
+
+    /// In a table, the key of a line of the block, from 0, and whether its row is deleted.
+    fn change(&self, _line: usize) -> Option<(&str, bool)> {
         None
     }
 
@@ -47,6 +58,10 @@ pub(super) struct Fed<'f>(pub(super) &'f Feed, pub(super) &'f dyn Load);
 impl Origin for Fed<'_> {
     fn partition(&self) -> Option<u32> {
         Some(self.0.partition)
+    }
+
+    fn change(&self, line: usize) -> Option<(&str, bool)> {
+        self.1.change(line)
     }
 
     fn pseudo<'a>(&'a self, column: Pseudo, line: usize, arena: &'a Arena) -> Value<'a> {

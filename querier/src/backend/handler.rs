@@ -1,112 +1,99 @@
-//! A query's life in the backend, from its text to its last clip.
+//! A request's life in the backend, from its text to its last clip.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pubsub_connect::{Responder, Result};
-use querier_engine::{Plan, StreamName};
+use pubsub_connect::Responder;
 
-use super::running::{Next, Reader, Running};
-use super::{Shared, Stream};
-use crate::{Clip, Mode, Querier, Query, Signal, SqlError, wire};
+use super::running::Next;
+use super::script::Script;
+use super::transient::Transient;
+use super::{Shared, listing};
+use crate::wire::{self, OPEN};
+use crate::{Clip, Error, Result, Signal};
 
 /// A larger result goes out as several clips.
 const CLIP_BYTES: usize = 512 << 10;
 
-pub(super) async fn answer(shared: Arc<Shared>, sql: String, responder: Responder<Bytes>) -> Result<()> {
-    let refuse = |reason: String| send(&responder, wire::signal(Signal::Fail, Some(reason)));
-    let Ok(_room) = shared.room.try_acquire() else {
-        return refuse(format!(
-            "the backend runs its limit of {} queries; end one, or raise the limit",
-            shared.max_queries
-        ))
-        .await;
+enum Answer {
+    /// All of it, at once.
+    Whole(Clip),
+    /// A query, and what the commands before it have to say.
+    Running(Transient, Vec<String>),
+}
+
+pub(super) async fn answer(
+    shared: Arc<Shared>,
+    sql: String,
+    responder: Responder<Bytes>,
+) -> pubsub_connect::Result<()> {
+    let answer = match responder.query().header(OPEN) {
+        Some(stream) => Box::pin(open(&shared, stream)).await,
+        None => Box::pin(begin(&shared, sql, responder.id())).await,
     };
-    let started = match Started::new(&shared, &sql, responder.id()) {
-        Ok(started) => started,
-        Err(mistake) => return refuse(mistake.to_string()).await,
+    let mut first = wire::signal(Signal::Acknowledge, None);
+    let query = match answer {
+        Err(error) => return reply(&responder, wire::refuse(&error, largest(&responder))?, true).await,
+        Ok(Answer::Whole(mut clip)) => {
+            clip.signal = Some(Signal::Complete);
+            return send(&responder, vec![first, clip]).await;
+        }
+        Ok(Answer::Running(query, notices)) => {
+            first.meta.notices = notices;
+            query
+        }
     };
-    send(&responder, wire::signal(Signal::Acknowledge, None)).await?;
-    let (query, context, mut kill) = (&started.query, &shared.context, false);
+    send(&responder, vec![first]).await?;
+    let (query, context) = (&query.about.running, &shared.context);
     loop {
-        match query.poll(context, kill).await {
-            Next::Send(clips) => {
-                for clip in clips.into_iter().flat_map(split) {
-                    if clip.is_last() {
-                        return send(&responder, clip).await;
-                    }
-                    send(&responder, clip).await?;
-                }
-            }
+        match query.poll(context).await {
+            Next::Send(clips) if clips.last().is_some_and(Clip::is_last) => return send(&responder, clips).await,
+            Next::Send(clips) => send(&responder, clips).await?,
             Next::WaitUntil(deadline) => {
                 let wait = deadline.map(|deadline| deadline.duration_since(context.now()).unwrap_or_default());
                 tokio::select! {
                     () = query.changed.notified() => {}
                     () = async { tokio::time::sleep(wait.unwrap_or_default()).await }, if wait.is_some() => {}
-                    () = responder.shutting_down() => kill = true,
+                    () = responder.shutting_down() => query.kill("the backend is shutting down"),
                 }
             }
         }
     }
 }
 
-/// A query that is on the rosters of its streams, until this is dropped.
-struct Started {
-    query: Arc<Running>,
-    streams: Vec<Stream>,
+/// Tells another node where to publish a stream's records.
+async fn open(shared: &Arc<Shared>, name: &str) -> Result<Answer> {
+    let entry = shared.posted(name).await?;
+    let mut clip = Clip::default();
+    clip.records =
+        wire::line(&wire::Opened { route: entry.remote_route().await?, is_durable: entry.is_durable() })?.into();
+    Ok(Answer::Whole(clip))
 }
 
-impl Started {
-    fn new(shared: &Shared, sql: &str, id: &str) -> Result<Self, SqlError> {
-        let options = &shared.context.options;
-        let parsed = options.planned.get(sql).cloned().map_or_else(|| Query::parse(sql, &options.settings), Ok)?;
-        let plan = Plan::of(&parsed);
-        let find =
-            |(source, name)| find(shared, name).map_err(|(message, help)| plan.mistake_at(source, message, help));
-        let streams = plan.streams().enumerate().map(find).collect::<Result<Vec<_>, _>>()?;
-        plan.check()?;
-        let querier = Querier::new(id, &parsed, Mode::All, shared.context.now());
-        let query =
-            Arc::new(Running::new(querier, streams.iter().map(|stream| Arc::downgrade(&stream.intake)).collect()));
-        for (source, stream) in streams.iter().enumerate() {
-            stream.attach(&parsed, Reader { query: Arc::clone(&query), source });
+async fn begin(shared: &Arc<Shared>, sql: String, id: &str) -> Result<Answer> {
+    let parse = || match shared.context.options.planned.get(&sql) {
+        Some(query) if shared.catalog.get().is_none() && querier_engine::Plan::of(query).command().is_none() => {
+            Ok(Script::of(query.clone()))
         }
-        Ok(Self { query, streams })
-    }
-}
-
-impl Drop for Started {
-    fn drop(&mut self) {
-        self.query.abandon();
-        self.streams.iter().for_each(Stream::note_change);
-    }
-}
-
-/// The stream, or else what is wrong and what to write.
-fn find(shared: &Shared, name: &StreamName) -> Result<Stream, (String, String)> {
-    let streams = shared.streams.lock();
-    let only = streams.values().next().filter(|_| streams.len() == 1 && *name == StreamName::Default);
-    if let Some(stream) = streams.get(name).or(only) {
-        return Ok(stream.clone());
-    }
-    let mut known: Vec<&str> = streams
-        .keys()
-        .filter_map(|name| if let StreamName::Named(name) = name { Some(&**name) } else { None })
-        .collect();
-    known.sort_unstable();
-    let listed = match known.len() {
-        0 => "there are no streams yet".to_owned(),
-        1..=20 => format!("write FROM and one of: {}", known.join(", ")),
-        count => format!("write FROM and one of the {count} streams"),
+        _ => Script::parse(&sql, &shared.registry.declared().current),
     };
-    Err(match name {
-        StreamName::Default => ("there is no default stream".into(), listed),
-        StreamName::Location(_) => ("a backend reads streams, and no file or URL".into(), listed),
-        StreamName::Named(name) => {
-            let nearest = querier_sql::nearest(name, known).map(|nearest| format!("did you mean `{nearest}`?"));
-            (format!("there is no stream named `{name}`"), nearest.unwrap_or(listed))
+    let (mut script, mut done) = (parse()?, Vec::new());
+    if !script.commands.is_empty() {
+        done = shared.catalog().await?.execute(shared, id, sql.clone(), script).await?;
+        // The commands may have changed what the question means.
+        script = parse()?;
+    }
+    let Some(question) = &script.question else { return listing::outcomes(&done).map(Answer::Whole) };
+    let notices = done.into_iter().flat_map(|outcome| [outcome.result].into_iter().chain(outcome.notices)).collect();
+    let answer = match listing::answer(shared, question).await {
+        Ok(Some(mut clip)) => {
+            clip.meta.notices.splice(..0, notices);
+            Ok(Answer::Whole(clip))
         }
-    })
+        Ok(None) => Transient::start(shared, id, question).await.map(|query| Answer::Running(query, notices)),
+        Err(error) => Err(error),
+    };
+    answer.map_err(|error| if let Error::Sql(mistake) = error { question.place(mistake, &sql).into() } else { error })
 }
 
 /// The clip as clips of whole rows. The first has its notices, and the last its signal and errors.
@@ -126,15 +113,21 @@ fn split(clip: Clip) -> impl Iterator<Item = Clip> {
     })
 }
 
-async fn send(responder: &Responder<Bytes>, clip: Clip) -> Result<()> {
-    let is_last = clip.is_last();
-    let mut replies = wire::encode(clip, responder.max_reply_size().unwrap_or(usize::MAX))?.into_iter().peekable();
-    while let Some(reply) = replies.next() {
-        if is_last && replies.peek().is_none() {
-            responder.finish(&reply).await
-        } else {
-            responder.send(&reply).await
-        }?;
+async fn send(responder: &Responder<Bytes>, clips: Vec<Clip>) -> pubsub_connect::Result<()> {
+    for clip in clips.into_iter().flat_map(split) {
+        let is_last = clip.is_last();
+        reply(responder, wire::encode(clip, largest(responder))?, is_last).await?;
     }
     Ok(())
+}
+
+async fn reply(responder: &Responder<Bytes>, replies: Vec<Bytes>, is_last: bool) -> pubsub_connect::Result<()> {
+    for (place, reply) in (1..).zip(&replies) {
+        if is_last && place == replies.len() { responder.finish(reply).await } else { responder.send(reply).await }?;
+    }
+    Ok(())
+}
+
+fn largest(responder: &Responder<Bytes>) -> usize {
+    responder.max_reply_size().unwrap_or(usize::MAX)
 }

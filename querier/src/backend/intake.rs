@@ -14,9 +14,12 @@ use tokio::sync::Semaphore;
 
 use super::Context;
 use super::feed::{Feed, Load};
+use super::gauges::Counters;
 use super::job::{Job, Turns, Waiting, Work};
+use super::log::Incident;
 use super::pace::report_quiet;
-use super::running::Reader;
+use super::running::{Reader, Running};
+use super::sample::Sample;
 use crate::{Error, Query, Result};
 
 /// A block of this size stays in a core's cache while it is scanned and evaluated.
@@ -28,8 +31,17 @@ const LARGEST_BLOCK: usize = 16 << 20;
 /// How long the roster may stay unindexed after a change, so that a burst of changes is indexed once.
 const REINDEX_DELAY: Duration = Duration::from_millis(20);
 
+/// Feeds are numbered from here, above the partitions of any topic.
+const FIRST_UNNUMBERED: u32 = 1 << 24;
+
 pub(super) struct Intake {
     pub(super) context: Arc<Context>,
+    pub(super) name: String,
+    /// The only query that it is read for, if it is not shared.
+    pub(super) owner: Option<Arc<Running>>,
+    pub(super) counters: Counters,
+    /// Present in a server's shared streams.
+    pub(super) sample: Mutex<Option<Sample>>,
     order: Mutex<Order>,
     /// A permit for each load that may wait or be worked on.
     room: Arc<Semaphore>,
@@ -72,13 +84,19 @@ struct Order {
 }
 
 impl Intake {
-    pub(super) fn new(context: &Arc<Context>) -> Arc<Self> {
+    pub(super) fn new(name: &str, owner: Option<Arc<Running>>, context: &Arc<Context>) -> Arc<Self> {
+        let is_sampled = owner.is_none() && !context.options.is_trial;
+        let sample = is_sampled.then(|| Sample::new(&context.options.settings, context.now())).flatten();
         let roster = Arc::new(Roster::new(&context.options.settings));
         Arc::new(Self {
             context: Arc::clone(context),
+            name: name.to_owned(),
+            owner,
+            counters: Counters::default(),
+            sample: Mutex::new(sample),
             order: Mutex::new(Order {
                 feeds: Vec::new(),
-                feeds_opened: 0,
+                feeds_opened: FIRST_UNNUMBERED,
                 timed: Vec::new(),
                 tickets: 0,
                 roster,
@@ -103,9 +121,9 @@ impl Intake {
         (self.queries.load(Relaxed) * BLOCK_PER_QUERY).clamp(SMALLEST_BLOCK, LARGEST_BLOCK)
     }
 
-    pub(super) fn open_feed(self: &Arc<Self>, name: &str) -> OpenFeed {
+    pub(super) fn open_feed(self: &Arc<Self>, name: &str, number: Option<u32>) -> OpenFeed {
         let mut order = self.order.lock();
-        let feed = Feed::new(name, order.feeds_opened);
+        let feed = Feed::new(name, number.unwrap_or(order.feeds_opened));
         order.feeds_opened = order.feeds_opened.wrapping_add(1);
         order.feeds.push(Arc::clone(&feed));
         self.report(&mut order, vec![feed.progress()]);
@@ -175,6 +193,34 @@ impl Intake {
         self.queue(&mut self.order.lock(), work);
     }
 
+    /// Lets no more records join the load that is waiting.
+    pub(super) fn seal(&self) {
+        self.order.lock().open = None;
+    }
+
+    /// Tells the queries that records are lost.
+    pub(super) fn lose(&self, reason: &str) {
+        let (stream, roster) = (Some(&*self.name), Arc::clone(&self.order.lock().roster));
+        self.context.log.offer(&Incident { kind: "lost records", stream, reason, ..Incident::default() });
+        roster.handles().for_each(|reader| reader.query.lose(reason));
+    }
+
+    /// Fails the queries that it has now, after the records that it has accepted. Others may follow them.
+    pub(super) fn fail_queries(self: &Arc<Self>, reason: String) {
+        let mut order = self.order.lock();
+        let readers = order.roster.handles().cloned().collect();
+        self.queue(&mut order, Work::End { readers, failure: Some(reason) });
+    }
+
+    /// Accepts no more records, and tells its queries nothing after those that it has: they go on elsewhere.
+    pub(super) fn detach(&self) {
+        let _alone = self.indexing.lock();
+        let mut order = self.order.lock();
+        self.room.close();
+        (order.roster, order.open) = (Arc::new(Roster::new(&self.context.options.settings)), None);
+        order.timed.clear();
+    }
+
     /// Accepts no more records.
     pub(super) fn close(&self) {
         let mut order = self.order.lock();
@@ -210,7 +256,10 @@ impl Intake {
         order.newcomers.push(reader);
         order.open = None;
         drop(order);
-        self.note_change();
+        // One query needs no index.
+        if self.owner.is_none() {
+            self.note_change();
+        }
     }
 
     /// A query has come or gone: the roster is indexed again soon, while records go on meeting the old one.

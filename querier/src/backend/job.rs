@@ -11,7 +11,8 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::feed::{BadRecord, Fed, Feed, Load};
 use super::intake::Intake;
-use super::running::Reader;
+use super::log::Incident;
+use super::running::{Reader, Running};
 
 /// A load that no thread has taken yet.
 pub(super) type Waiting = Arc<Mutex<Option<Box<dyn Load>>>>;
@@ -37,6 +38,8 @@ pub(super) enum Work {
         readers: Vec<Reader>,
         changes: Vec<(u32, Progress)>,
     },
+    /// The stream is a table's, and its rows have all been given. What follows are changes.
+    Loaded,
     /// The stream has ended for these readers, or failed.
     End {
         readers: Vec<Reader>,
@@ -58,6 +61,7 @@ impl Job {
             Work::Progress { readers, changes } => self.tell(&readers, |querier, source, now| {
                 host::note(querier, source, &changes, now);
             }),
+            Work::Loaded => self.tell(&self.roster.handles().cloned().collect::<Vec<_>>(), host::loaded),
             Work::End { readers, failure } => self.tell(&readers, |querier, source, now| match &failure {
                 Some(reason) => querier.fail(reason),
                 None => host::end_source(querier, source, now),
@@ -67,7 +71,7 @@ impl Job {
 
     fn tell(&self, readers: &[Reader], news: impl Fn(&mut Querier, usize, SystemTime)) {
         let (_turn, context) = (self.turn(), &self.intake.context);
-        for Reader { query, source } in readers.iter().filter(|reader| reader.query.is_running()) {
+        for Reader { query, source, .. } in readers.iter().filter(|reader| reader.query.is_running()) {
             let now = context.now();
             query.feed(context, now, |querier| news(querier, *source, now));
         }
@@ -80,7 +84,8 @@ impl Job {
         let filled = load.fill(block);
         let origin = Fed(feed, load);
         let mut worker = self.intake.workers.lock().pop().unwrap_or_default();
-        let (now, is_running) = (context.now(), |reader: &Reader| reader.query.is_running());
+        let (now, mark) = (context.now(), load.mark());
+        let is_running = |reader: &Reader| reader.takes(mark);
         let mut scan = worker.scan(&self.roster, block, &origin, now, is_running);
         let stop = scan.batch.bad().first().filter(|_| context.options.strict).cloned();
         if let Some(bad) = &stop {
@@ -89,6 +94,9 @@ impl Job {
             let feeds = memchr::memchr_iter(b'\n', block.bytes());
             block.truncate(feeds.take(bad.line).last().map_or(0, |feed| feed + 1));
             scan = worker.scan(&self.roster, block, &origin, now, is_running);
+        }
+        if let Some(sample) = &mut *self.intake.sample.lock() {
+            sample.add(&scan.batch, now);
         }
 
         let mut turn = self.turn();
@@ -106,21 +114,30 @@ impl Job {
         self.intake.records.fetch_add(scan.batch.len() as u64, Relaxed);
         counts.tally.bad += scan.batch.bad().len() as u64;
         let batch = scan.batch;
+        self.intake.counters.records.fetch_add(batch.len() as u64, Relaxed);
+        self.intake.counters.bad_records.fetch_add(batch.bad().len() as u64, Relaxed);
         let report = |line, reason, bytes, is_valid| {
             let bytes = load.original(line).map_or(bytes, |original| original.bytes);
             let mut bad = BadRecord { place: place(line), reason, bytes, is_valid };
             load.explain(&feed.name, line, &mut bad);
             bad
         };
-        let reject =
-            |line, reason, bytes, is_valid| (context.options.on_bad_record)(&report(line, reason, bytes, is_valid));
-        batch.bad().iter().for_each(|bad| reject(bad.line, reason(bad, load), &bad.bytes, false));
+        for bad in batch.bad() {
+            let bad = report(bad.line, reason(bad, load), &bad.bytes, false);
+            (context.options.on_bad_record)(&bad);
+            self.log("bad record", None, &bad);
+        }
         let mut missed = self.give(scan, &mut turn.watching, now);
-        missed.sort_by_key(|&(row, _)| row);
-        missed.dedup();
-        missed
-            .into_iter()
-            .for_each(|(row, miss)| reject(batch.line(row), miss.to_string(), batch.record(row).as_bytes(), true));
+        missed.sort_by_key(|&(row, ..)| row);
+        for (place, (row, miss, query)) in missed.iter().enumerate() {
+            let bad = report(batch.line(*row), miss.to_string(), batch.record(*row).as_bytes(), true);
+            let is_failure = matches!(miss, Miss::Failed(_));
+            let mut of_same_row = missed[..place].iter().rev().take_while(|earlier| earlier.0 == *row);
+            if !is_failure && !of_same_row.any(|earlier| earlier.1 == *miss) {
+                (context.options.on_bad_record)(&bad);
+            }
+            self.log(if is_failure { "failed expression" } else { "late record" }, Some(&query.id), &bad);
+        }
         if let Some(bad) = stop {
             self.fail(&report(bad.line, reason(&bad, load), &[], false).to_string(), now);
         }
@@ -128,14 +145,25 @@ impl Job {
         self.intake.workers.lock().push(worker);
     }
 
-    /// Gives each query its rows, and returns the records that did not count for some query.
-    fn give(&self, mut scan: Scan<'_, Reader>, watching: &mut Vec<Reader>, now: SystemTime) -> Vec<(usize, Miss)> {
+    fn log(&self, kind: &'static str, query: Option<&str>, BadRecord { place, reason, bytes, .. }: &BadRecord<'_>) {
+        let (stream, place, record) = (Some(&*self.intake.name), Some(&**place), Some(*bytes));
+        self.intake.context.log.offer(&Incident { kind, stream, query, place, reason, record });
+    }
+
+    /// Gives each query its rows, and returns the records that went wrong for some query.
+    fn give<'s>(
+        &self,
+        mut scan: Scan<'s, Reader>,
+        watching: &mut Vec<Reader>,
+        now: SystemTime,
+    ) -> Vec<(usize, Miss, &'s Running)> {
         let context = &self.intake.context;
-        watching.retain(|Reader { query, source }| {
+        watching.retain(|Reader { query, source, .. }| {
             query.is_running() && query.feed(context, now, |querier| scan.show(querier, *source))
         });
-        let give = |(reader, prepared): (&Reader, Prepared<'_>)| {
-            reader.query.feed(context, now, |querier| prepared.give(querier))
+        let give = |(Reader { query, .. }, prepared): (&'s Reader, Prepared<'_>)| {
+            let missed = query.feed(context, now, |querier| prepared.give(querier));
+            missed.into_iter().map(|(row, miss)| (row, miss, &**query))
         };
         scan.prepared.drain(..).flat_map(give).collect()
     }

@@ -1,47 +1,65 @@
 //! The side that answers.
 //!
 //! Records enter a [`Stream`] through a `feed`, and wait in its `intake` as jobs. A thread of the `pool` scans a `job`
-//! for all the stream's queries, then waits for its turn and gives each `running` query its rows. That query's
-//! `handler` sends its clips to the client.
+//! for all the stream's queries, then waits for its turn and gives each `running` query its rows.
+//!
+//! A request comes to the `handler`. The `registry` has an `entry` for each name that it may use, and a `link` ties a
+//! query to one. The handler sends a `transient` query's clips to its client; the `catalog` keeps all that persists.
 
+mod builder;
+mod catalog;
+mod entry;
 mod feed;
+mod gauges;
 #[cfg(feature = "cli")]
 mod glance;
 mod handler;
 mod intake;
 mod job;
+mod link;
+mod listing;
+mod log;
 mod pace;
 mod pool;
+mod registry;
 mod running;
+mod sample;
+mod script;
 mod stream;
 mod topic;
+mod transient;
 #[cfg(feature = "cli")]
 mod watch;
 
-use std::collections::HashMap;
-use std::fmt;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
-use parking_lot::Mutex;
-use pubsub_connect::{Bus, Raw, Server, Service};
+use pubsub_connect::{Bus, Raw, Server};
 use querier_engine::StreamName;
+use tokio::sync::{Notify, OnceCell, RwLock};
+use tokio_util::sync::CancellationToken;
 
-pub use feed::{BadRecord, Tally};
+pub use self::builder::BackendBuilder;
+use self::builder::Options;
+use self::catalog::Catalog;
+pub(crate) use self::entry::Posts;
+pub use self::feed::{BadRecord, Tally};
 #[cfg(feature = "cli")]
-pub(crate) use glance::Glance;
+pub(crate) use self::glance::Glance;
 #[cfg(feature = "cli")]
-pub(crate) use intake::OpenFeed;
-use pool::Pool;
-pub use stream::Stream;
+pub(crate) use self::intake::OpenFeed;
+use self::log::Log;
+use self::pace::Uncommitted;
+use self::pool::Pool;
+use self::registry::Registry;
+pub use self::stream::Stream;
 #[cfg(feature = "cli")]
-pub(crate) use topic::{Spent, TopicReader, release};
-pub use topic::{TopicOptions, Until};
+pub(crate) use self::topic::{Spent, TopicReader, release};
+pub use self::topic::{TopicOptions, Until};
+use self::transient::Transients;
 #[cfg(feature = "cli")]
-pub(crate) use watch::QueryWatch;
-
-use crate::{Query, Result, SERVICE, Settings, SqlSerDe};
+pub(crate) use self::watch::QueryWatch;
+use crate::{Error, Result, SqlSerDe, Writer};
 
 /// Runs the queries that [`Client`](crate::Client)s send over a PubSub, on all cores.
 ///
@@ -49,29 +67,8 @@ use crate::{Query, Result, SERVICE, Settings, SqlSerDe};
 #[derive(Debug)]
 #[must_use = "dropping a backend stops it"]
 pub struct Backend {
-    shared: Arc<Shared>,
+    shared: Stopping,
     server: Server,
-}
-
-/// A [`Backend`]'s settings.
-#[derive(Debug)]
-#[must_use = "a backend does nothing until it is started"]
-pub struct BackendBuilder {
-    service: Service,
-    threads: NonZeroUsize,
-    max_queries: usize,
-    grace: Duration,
-    options: Options,
-}
-
-struct Options {
-    settings: Settings,
-    /// How many bytes of a query's results may wait for its reader before it is ended; `None` to slow the input.
-    max_backlog: Option<usize>,
-    strict: bool,
-    /// Queries that are planned already, by their text.
-    planned: HashMap<String, Query>,
-    on_bad_record: Box<dyn Fn(&BadRecord<'_>) + Send + Sync>,
 }
 
 /// What the streams and the queries of one backend have in common.
@@ -79,44 +76,44 @@ struct Options {
 struct Context {
     options: Options,
     pool: Pool,
+    log: Log,
     /// Wakes the feeds that wait for another stream, after each job.
-    progressed: tokio::sync::Notify,
+    progressed: Notify,
+    uncommitted: Uncommitted,
+    /// A new tap reads nothing while this is written, so that queries that start together share it.
+    starting: RwLock<()>,
+    /// Ends the background tasks.
+    stop: CancellationToken,
     /// The system's time at one instant. The backend's time follows the instant, and so never jumps.
     epoch: (SystemTime, Instant),
 }
 
-#[derive(Debug)]
 struct Shared {
     context: Arc<Context>,
-    streams: Mutex<HashMap<StreamName, Stream>>,
-    /// A permit for each query that may still start.
-    room: tokio::sync::Semaphore,
-    max_queries: usize,
+    registry: Registry,
+    transients: Transients,
+    /// With no data folder, it is opened by the first statement that needs it.
+    catalog: OnceCell<Arc<Catalog>>,
 }
+
+/// Stops the backend when it is dropped.
+struct Stopping(Arc<Shared>);
 
 impl Backend {
     /// A backend on this PubSub.
     pub fn builder(bus: &Bus) -> BackendBuilder {
-        BackendBuilder {
-            service: bus.service(SERVICE),
-            threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
-            max_queries: 10_000,
-            grace: Duration::from_secs(5),
-            options: Options {
-                settings: Settings::default(),
-                max_backlog: Some(64 << 20),
-                strict: false,
-                planned: HashMap::new(),
-                on_bad_record: Box::new(|bad| tracing::warn!("skipped {bad}")),
-            },
-        }
+        BackendBuilder::new(bus)
     }
 
-    /// The stream with this name, which is created if there is none.
+    /// The stream with this name, for you to feed. It is created if there is none.
     ///
     /// A query with no `FROM` reads the [default stream](Self::default_stream), or else the only stream that there is.
     pub async fn stream(&self, name: &str) -> Result<Stream> {
-        Ok(self.open(StreamName::Named(name.to_owned())))
+        let name = StreamName::Named(name.to_owned());
+        if self.shared.0.registry.get(&name).is_some_and(|entry| entry.is_durable()) {
+            return Err(Error::Name("that stream is fed through its topic, so take a `Writer` for it".into()));
+        }
+        Ok(self.open(name))
     }
 
     /// The stream that a query with no `FROM` reads, which is created if there is none.
@@ -129,96 +126,82 @@ impl Backend {
         Ok(self.open(StreamName::Location(location.to_owned())))
     }
 
-    /// Lets the records that were accepted be counted, then ends each query with its result so far and KILL.
+    /// Adds records to a stream or table as a client would, but with no topic between where it lives in memory.
+    /// A name that is new becomes such a stream.
+    pub async fn writer(&self, name: &str) -> Result<Writer> {
+        let entry = self.shared.0.posted(name).await?;
+        match entry.route()? {
+            Some(route) => Writer::to_topic(&self.shared.0.context.options.topics, route).await,
+            None => Ok(Writer::to_memory(entry.posts())),
+        }
+    }
+
+    /// Lets the records that were accepted be counted, saves the persistent queries, and ends each of the others with
+    /// its result so far and KILL.
     pub async fn shutdown(self) -> Result<()> {
-        let streams: Vec<Stream> = self.shared.streams.lock().values().cloned().collect();
-        for stream in streams {
-            stream.close().await;
+        let shared = &self.shared.0;
+        futures::future::join_all(shared.registry.all().iter().map(|entry| entry.close())).await;
+        if let Some(catalog) = shared.catalog.get() {
+            catalog.finish(shared).await;
         }
         Ok(self.server.shutdown().await?)
     }
 
     pub(crate) fn open(&self, name: StreamName) -> Stream {
-        self.shared.streams.lock().entry(name).or_insert_with(|| Stream::new(&self.shared.context)).clone()
+        self.shared.0.registry.host(name, None, &self.shared.0.context)
     }
 
     /// Gives a stream one more name.
     #[cfg(feature = "cli")]
     pub(crate) fn alias(&self, name: StreamName, stream: &Stream) {
-        self.shared.streams.lock().insert(name, stream.clone());
+        self.shared.0.registry.host(name, Some(stream.clone()), &self.shared.0.context);
+    }
+
+    async fn start(options: Options) -> Result<Self> {
+        let (log, entries) = Log::new(!options.is_trial);
+        let context = Arc::new(Context {
+            pool: Pool::start(options.threads)?,
+            log,
+            options,
+            progressed: Notify::new(),
+            uncommitted: Uncommitted::default(),
+            starting: RwLock::default(),
+            stop: CancellationToken::new(),
+            epoch: (SystemTime::now(), Instant::now()),
+        });
+        let (registry, transients) = (Registry::new(&context), Transients::default());
+        let stopping = Stopping(Arc::new(Shared { context, registry, transients, catalog: OnceCell::new() }));
+        let (shared, options) = (Arc::clone(&stopping.0), &stopping.0.context.options);
+        if options.data_dir.is_some() {
+            shared.catalog().await?;
+        }
+        if !options.is_trial {
+            for entry in shared.registry.all().iter().filter(|entry| entry.is_followed()) {
+                entry.listen().await?;
+            }
+            shared.context.spawn(log::publish(Arc::clone(&shared.context), entries));
+            shared.context.spawn(gauges::measure(Arc::clone(&shared)));
+        }
+        let answer = move |sql, responder| handler::answer(Arc::clone(&shared), sql, responder);
+        // A query past the limit is refused by name, so the server itself holds none back.
+        let server = options.service.clone().every_processor().serve_with(SqlSerDe::lazy(), Raw, answer);
+        let server = server.concurrency(usize::MAX).grace(options.grace).start().await?;
+        Ok(Self { shared: stopping, server })
     }
 }
 
-impl BackendBuilder {
-    /// Uses this service, whose name, topics and timeouts the clients must have too.
-    pub fn service(self, service: Service) -> Self {
-        Self { service, ..self }
+impl Shared {
+    async fn catalog(self: &Arc<Self>) -> Result<&Arc<Catalog>> {
+        self.catalog.get_or_try_init(|| Catalog::open(self)).await
     }
 
-    /// The limits, time zone and functions of the queries.
-    pub fn settings(mut self, settings: Settings) -> Self {
-        self.options.settings = settings;
-        self
-    }
-
-    /// How many threads scan records. The default is one for each core.
-    pub fn threads(self, threads: NonZeroUsize) -> Self {
-        Self { threads, ..self }
-    }
-
-    /// How many queries may run at once. The default is 10,000.
-    pub fn max_queries(self, max_queries: usize) -> Self {
-        Self { max_queries, ..self }
-    }
-
-    /// Ends a query once this many bytes of its results wait for its reader. The default is 64 MiB.
-    /// With `None`, a slow reader slows the input instead, and with it every other query.
-    pub fn max_backlog(mut self, bytes: Option<usize>) -> Self {
-        self.options.max_backlog = bytes;
-        self
-    }
-
-    /// How long [`Backend::shutdown`] gives readers to take their last clips. The default is 5 s.
-    pub fn grace(self, grace: Duration) -> Self {
-        Self { grace, ..self }
-    }
-
-    /// Whether a bad record fails its stream's queries, and is not just skipped. The default is no.
-    pub fn strict(mut self, strict: bool) -> Self {
-        self.options.strict = strict;
-        self
-    }
-
-    /// Calls this with each bad record that is skipped, and each that a query finds late or without a time, in input
-    /// order. By default it is logged through `tracing`.
-    pub fn on_bad_record(mut self, report: impl Fn(&BadRecord<'_>) + Send + Sync + 'static) -> Self {
-        self.options.on_bad_record = Box::new(report);
-        self
-    }
-
-    /// Spares the backend parsing these queries again. They were planned under settings that give the same plans.
-    #[cfg(feature = "cli")]
-    pub(crate) fn planned<'q>(mut self, queries: impl Iterator<Item = &'q Query>) -> Self {
-        self.options.planned = queries.map(|query| (query.text().to_owned(), query.clone())).collect();
-        self
-    }
-
-    /// Starts the backend. No query sent after this returns is missed.
-    pub async fn start(self) -> Result<Backend> {
-        let Self { service, threads, max_queries, grace, options } = self;
-        let context = Context {
-            options,
-            pool: Pool::start(threads)?,
-            progressed: tokio::sync::Notify::new(),
-            epoch: (SystemTime::now(), Instant::now()),
-        };
-        let room = tokio::sync::Semaphore::new(max_queries.min(tokio::sync::Semaphore::MAX_PERMITS));
-        let shared = Arc::new(Shared { context: Arc::new(context), streams: Mutex::default(), room, max_queries });
-        let for_handlers = Arc::clone(&shared);
-        let answer = move |sql, responder| handler::answer(Arc::clone(&for_handlers), sql, responder);
-        // A query past the limit is refused by name, so the server itself holds none back.
-        let server = service.every_processor().serve_with(SqlSerDe::lazy(), Raw, answer).concurrency(usize::MAX);
-        Ok(Backend { shared, server: server.grace(grace).start().await? })
+    /// The stream or table that records are posted to, which is created if there is none.
+    async fn posted(self: &Arc<Self>, name: &str) -> Result<Arc<entry::Entry>> {
+        let key = StreamName::Named(name.to_owned());
+        if self.registry.get(&key).is_none() {
+            self.catalog().await?.add_posted(self, name).await?;
+        }
+        self.registry.get(&key).ok_or_else(|| Error::NotFound(format!("`{name}` was dropped just now")))
     }
 }
 
@@ -226,10 +209,28 @@ impl Context {
     fn now(&self) -> SystemTime {
         self.epoch.0 + self.epoch.1.elapsed()
     }
+
+    /// Runs a task until the backend stops.
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(task));
+    }
 }
 
-impl fmt::Debug for Options {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Options").field("settings", &self.settings).finish_non_exhaustive()
+impl Drop for Stopping {
+    fn drop(&mut self) {
+        self.0.context.stop.cancel();
+        self.0.catalog.get().into_iter().for_each(|catalog| catalog.store.close());
     }
+}
+
+impl std::fmt::Debug for Stopping {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.context.options.fmt(f)
+    }
+}
+
+/// Runs work that blocks off the async runtime. It goes on to its end even if this future is dropped.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.unwrap_or_else(|error| Err(Error::Failed(format!("a thread of the backend stopped: {error}"))))
 }

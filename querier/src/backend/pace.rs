@@ -1,10 +1,11 @@
-//! What queries with event time or joins need of a stream beside its records: which of its partitions are quiet, and
-//! that it does not run far ahead of the streams that it is joined to.
+//! What queries need of a stream beside its records: which of its partitions are quiet, and that it does not run far
+//! ahead of the streams that it is joined to, or of whoever takes their output.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::time::MissedTickBehavior;
 
 use super::feed::Feed;
@@ -13,6 +14,31 @@ use super::intake::Intake;
 /// How often partitions are looked at. Quiet time is counted in these steps, so a process that was stopped, or a
 /// reader that was held up, counts none.
 pub(super) const TICK: Duration = Duration::from_millis(250);
+
+/// Persistent queries' output is committed at once when there is this much, and at twice as much their inputs wait.
+const WORTH_COMMITTING: usize = 16 << 20;
+
+/// How many bytes of persistent queries' output wait for a checkpoint.
+#[derive(Debug, Default)]
+pub(super) struct Uncommitted(watch::Sender<usize>);
+
+impl Uncommitted {
+    /// One query's share has changed.
+    pub(super) fn change(&self, before: usize, after: usize) {
+        self.0.send_if_modified(|total| {
+            let level = std::mem::replace(total, *total + after - before) / WORTH_COMMITTING;
+            level != *total / WORTH_COMMITTING
+        });
+    }
+
+    pub(super) async fn is_much(&self) {
+        let _ = self.0.subscribe().wait_for(|&total| total >= WORTH_COMMITTING).await;
+    }
+
+    async fn has_room(&self) {
+        let _ = self.0.subscribe().wait_for(|&total| total < 2 * WORTH_COMMITTING).await;
+    }
+}
 
 /// Tells the stream's timed queries how its partitions stand, for as long as it has such queries.
 pub(super) async fn report_quiet(intake: Weak<Intake>) {
@@ -26,9 +52,14 @@ pub(super) async fn report_quiet(intake: Weak<Intake>) {
     }
 }
 
-/// Waits while a join needs another stream's records first: a lookup's, or those of a stream that lags in time.
+/// Waits while output is behind, or a join needs another stream's records first: a lookup's, or those of a stream that
+/// lags in time. Meanwhile the feed has a backlog, and is not quiet.
 pub(super) async fn keep_step(intake: &Arc<Intake>, feed: &Feed) {
-    let mut was_caught_up = None;
+    let was_caught_up = feed.is_caught_up.swap(false, Relaxed);
+    intake.context.uncommitted.has_room().await;
+    if let Some(owner) = &intake.owner {
+        owner.wait_for_reader(&intake.context).await;
+    }
     loop {
         let progressed = intake.context.progressed.notified();
         intake.is_waiting.store(true, SeqCst);
@@ -37,11 +68,10 @@ pub(super) async fn keep_step(intake: &Arc<Intake>, feed: &Feed) {
         if awaited(intake).all(is_held_up) {
             break;
         }
-        was_caught_up.get_or_insert_with(|| feed.is_caught_up.swap(false, Relaxed));
         let _ = tokio::time::timeout(TICK, progressed).await;
     }
     intake.is_waiting.store(false, SeqCst);
-    was_caught_up.into_iter().for_each(|was| feed.is_caught_up.store(was, Relaxed));
+    feed.is_caught_up.store(was_caught_up, Relaxed);
 }
 
 /// The streams that should be read before any more of this one is.

@@ -16,8 +16,8 @@ use super::feed::{Feed, Lines, Tally};
 use super::intake::{Intake, OpenFeed};
 use super::job::Work;
 use super::pace::keep_step;
-use super::running::Reader;
-use crate::{Error, Query, Result, wire};
+use super::running::Running;
+use crate::{Error, Result, wire};
 
 /// Where records enter a [`Backend`](super::Backend). Clones feed the same stream.
 ///
@@ -30,8 +30,13 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new(context: &Arc<Context>) -> Self {
-        Self { intake: Intake::new(context), pushes: Arc::default() }
+    pub(super) fn shared(name: &str, context: &Arc<Context>) -> Self {
+        Self { intake: Intake::new(name, None, context), pushes: Arc::default() }
+    }
+
+    /// A stream that is read for one query alone.
+    pub(super) fn private(name: &str, owner: &Arc<Running>, context: &Arc<Context>) -> Self {
+        Self { intake: Intake::new(name, Some(Arc::clone(owner)), context), pushes: Arc::default() }
     }
 
     /// Gives one record: any value that serializes to a JSON object. It waits while the backend is behind.
@@ -42,9 +47,7 @@ impl Stream {
 
     /// Gives whole lines of JSON Lines. Bad ones go to [`on_bad_record`](super::BackendBuilder::on_bad_record).
     pub async fn push_lines(&self, lines: &[u8]) -> Result<()> {
-        let feed = &self.pushes.get_or_init(|| self.open_feed("pushed records")).feed;
-        feed.is_caught_up.store(true, Relaxed);
-        self.add_lines(feed, lines).await
+        self.add_lines(&self.pushes.get_or_init(|| self.open_live_feed("pushed records")).feed, lines).await
     }
 
     /// Reads a file to its end, on all the backend's threads. Its name or its content tells its format.
@@ -92,7 +95,14 @@ impl Stream {
 
     /// A partition for an input that is yet to be read.
     pub(crate) fn open_feed(&self, name: &str) -> OpenFeed {
-        self.intake.open_feed(name)
+        self.intake.open_feed(name, None)
+    }
+
+    /// A partition for records that are given as they happen, and so have no backlog.
+    pub(super) fn open_live_feed(&self, name: &str) -> OpenFeed {
+        let open = self.open_feed(name);
+        open.feed.is_caught_up.store(true, Relaxed);
+        open
     }
 
     pub(crate) async fn feed_file(&self, open: OpenFeed, path: PathBuf, options: ReadOptions) -> Result<Tally> {
@@ -176,10 +186,6 @@ impl Stream {
         self.intake.reindex();
     }
 
-    pub(super) fn attach(&self, query: &Query, reader: Reader) {
-        self.intake.attach(query, reader);
-    }
-
     pub(super) fn note_change(&self) {
         self.intake.note_change();
     }
@@ -190,7 +196,7 @@ impl Stream {
         self.flush().await;
     }
 
-    async fn add_lines(&self, feed: &Arc<Feed>, mut lines: &[u8]) -> Result<()> {
+    pub(super) async fn add_lines(&self, feed: &Arc<Feed>, mut lines: &[u8]) -> Result<()> {
         while !lines.is_empty() {
             let size = self.intake.block_size();
             let feed_after = lines.get(size..).and_then(|rest| memchr::memchr(b'\n', rest));

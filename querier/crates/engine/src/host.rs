@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use querier_record::Arena;
-use querier_sql::Kind;
+use querier_sql::{Kind, Span};
 
 use crate::plan::{self, Form};
 use crate::{
-    Checkpoint, Error, Extent, Plan, Progress, Querier, Query, ResultType, Settings, SqlError, StreamSettings,
+    Checkpoint, Error, Extent, Plan, Progress, Querier, Query, ResultType, Settings, SqlError, StreamName, StreamSettings,
 };
 use crate::{micros, row_key};
 
@@ -97,4 +97,14 @@ pub fn key(parts: &[&str]) -> String {
 /// that are `=`, such as `"5"`, `5` and `5.0`.
 pub fn lookup_hash(parts: &[&str]) -> u64 {
     row_key::lookup_hash(row_key::read(parts, &Arena::new()))
+}
+
+/// What the settings declare of a stream.
+pub fn declared(settings: &Settings, stream: &StreamName) -> StreamSettings {
+    settings.of_stream(stream).clone()
+}
+
+/// Where each statement of a script is.
+pub fn split(script: &str) -> Result<Vec<Span>, SqlError> {
+    querier_sql::split(script).map_err(|error| SqlError::new(error, script))
 }

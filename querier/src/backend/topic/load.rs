@@ -11,9 +11,11 @@ use querier_record::{Arena, Block, Value, json, time};
 use querier_sql::Pseudo;
 use tokio::sync::oneshot;
 
-use super::Spent;
+use super::gate::Stretch;
+use super::{Mark, Spent};
 use crate::backend::BadRecord;
 use crate::backend::feed::Load;
+use crate::posting::{BLOCK, Keyed, keyed};
 
 /// A batch that loads share. It is passed on when the last of them is done.
 pub(super) struct Held {
@@ -51,18 +53,32 @@ impl Drop for Held {
     }
 }
 
-/// Messages of one partition, each of which is one line. A tombstone's is blank, and so no record.
+/// Where the key of a table's row is.
+pub(in crate::backend) enum Keying {
+    /// It is the message's key, since a query wrote the table.
+    OfMessage,
+    /// In these columns.
+    Columns(Vec<String>),
+}
+
+/// Messages of one partition. Each is one line, unless it is a block. In a stream a tombstone's is blank.
 #[derive(Default)]
 pub(super) struct Messages {
     runs: Vec<Run>,
     lines: usize,
     bytes: usize,
+    mark: Option<Mark>,
+    keying: Option<Arc<Keying>>,
+    /// For a table, each line's key, or else why it is no row.
+    keys: Vec<Result<String, String>>,
 }
 
+/// Messages of one line each, or one block.
 struct Run {
     first_line: usize,
     held: Arc<Held>,
     range: Range<usize>,
+    is_block: bool,
 }
 
 impl Run {
@@ -72,25 +88,75 @@ impl Run {
 }
 
 impl Messages {
-    pub(super) fn push(&mut self, held: &Arc<Held>, range: Range<usize>) {
-        let run = Run { first_line: self.lines, held: Arc::clone(held), range };
-        self.lines += run.range.len();
-        self.bytes += run.records().iter().map(|record| record.content().len() + 1).sum::<usize>();
-        self.runs.push(run);
+    pub(super) fn push(&mut self, held: &Arc<Held>, stretch: Stretch, keying: Option<&Arc<Keying>>) {
+        if self.runs.is_empty() {
+            (self.mark, self.keying) = (stretch.mark, keying.cloned());
+        }
+        let mut continues = false;
+        for (index, record) in stretch.range.clone().zip(&held.batch.records()[stretch.range]) {
+            let is_block = keying.is_none() && record.header(BLOCK.0) == Some(BLOCK.1);
+            match self.runs.last_mut().filter(|_| continues && !is_block) {
+                Some(run) => run.range.end += 1,
+                None => {
+                    let (held, range) = (Arc::clone(held), index..index + 1);
+                    self.runs.push(Run { first_line: self.lines, held, range, is_block });
+                }
+            }
+            self.lines += 1 + if is_block { memchr::memchr_iter(b'\n', record.content()).count() } else { 0 };
+            (self.bytes, continues) = (self.bytes + record.content().len() + 1, !is_block);
+        }
+    }
+
+    fn run(&self, line: usize) -> &Run {
+        &self.runs[self.runs.partition_point(|run| run.first_line <= line) - 1]
     }
 
     fn record(&self, line: usize) -> &Record {
-        let run = &self.runs[self.runs.partition_point(|run| run.first_line <= line) - 1];
-        &run.records()[line - run.first_line]
+        let run = self.run(line);
+        &run.records()[if run.is_block { 0 } else { line - run.first_line }]
+    }
+}
+
+impl Keying {
+    fn apply<'r>(&self, record: &'r Record) -> Result<Keyed<'r>, String> {
+        let (row, key) =
+            (if record.is_tombstone() { b"{}" } else { json_of(record) }, record.key().map(|key| &key[..]));
+        match self {
+            Self::Columns(columns) => keyed(columns, row, key),
+            Self::OfMessage => {
+                let key = key.and_then(|key| str::from_utf8(key).ok()).ok_or("the message has no key")?;
+                Ok(Keyed { key: key.to_owned(), row: row.into() })
+            }
+        }
     }
 }
 
 impl Load for Messages {
     fn fill(&mut self, block: &mut Block) -> io::Result<()> {
-        for record in self.runs.iter().flat_map(Run::records) {
-            block.push_record(registered_json(record.content()).unwrap_or(record.content()));
+        for run in &self.runs {
+            for record in run.records() {
+                if let Some(keying) = &self.keying {
+                    let keyed = keying.apply(record);
+                    // What is no row must be a bad line, so that it is reported.
+                    block.push_record(keyed.as_ref().map_or(b"?", |keyed| &keyed.row));
+                    self.keys.push(keyed.map(|keyed| keyed.key));
+                } else if run.is_block {
+                    block.extend(record.content());
+                    block.extend(b"\n");
+                } else {
+                    block.push_record(json_of(record));
+                }
+            }
         }
         Ok(())
+    }
+
+    fn mark(&self) -> Option<Mark> {
+        self.mark
+    }
+
+    fn change(&self, line: usize) -> Option<(&str, bool)> {
+        Some((self.keys.get(line)?.as_deref().ok()?, self.record(line).is_tombstone()))
     }
 
     fn size(&self) -> Option<usize> {
@@ -123,13 +189,22 @@ impl Load for Messages {
         if let Some(position) = record.position {
             bad.place = format!("{input}, partition {}, offset {}", position.partition(), offset(position));
         }
+        if self.run(line).is_block {
+            return;
+        }
         bad.bytes = record.content();
         if let Some(framing) = framing(bad.bytes) {
             bad.reason = format!("the value is not JSON, but {framing}");
-        } else if str::from_utf8(registered_json(bad.bytes).unwrap_or(bad.bytes)).is_err() {
+        } else if str::from_utf8(json_of(record)).is_err() {
             bad.reason = "the value is not UTF-8, and so not JSON".to_owned();
+        } else if let Some(Err(reason)) = self.keys.get(line) {
+            bad.reason.clone_from(reason);
         }
     }
+}
+
+fn json_of(record: &Record) -> &[u8] {
+    registered_json(record.content()).unwrap_or(record.content())
 }
 
 /// What follows a schema registry's zero and its four bytes of schema id, if that begins as a JSON object does.

@@ -1,20 +1,34 @@
 //! A topic of any PubSub as an input of a stream.
 //!
 //! Each `partition` of the topic is a feed. The messages stay in the batches that they came in: a `load` points into
-//! them, and a batch is settled once the last such load is done.
+//! them, and a batch is settled once the last such load is done. A `tap` reads in the background, and its `gate` tells
+//! exactly how far it has come.
 
+mod cursor;
+mod gate;
 mod load;
+mod options;
 mod partition;
+mod stamp;
+mod tap;
 
-use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::Duration;
 
-use pubsub_connect::{Batch, Bus, Capability, ErrorKind, Event, Start, SubscribeOptions, Subscriber};
-use tokio::sync::{mpsc, oneshot};
+use pubsub_connect::{Batch, Bus, Capability, ErrorKind, Event, Position, SubscribeOptions, Subscriber};
+use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
+pub(super) use self::cursor::Cursor;
+pub(super) use self::gate::{Gate, Mark, Outset};
+pub(super) use self::load::Keying;
 use self::load::{Held, Messages};
+pub use self::options::{TopicOptions, Until};
 use self::partition::Partitions;
+pub(super) use self::stamp::{BATCH_ROWS, Stamp};
+use self::tap::Status;
+pub(super) use self::tap::{Carrier, Tap};
+use super::intake::Intake;
 use super::pace::keep_step;
 use super::{Stream, Tally};
 use crate::{Error, Result};
@@ -23,53 +37,6 @@ const BATCH_MESSAGES: usize = 2048;
 /// How much may be on its way from the broker to the queries, and from there to a confirmed output.
 const UNSETTLED_MESSAGES: usize = 16_384;
 const UNSETTLED_BYTES: usize = 16 << 20;
-
-/// Which messages of a topic [`Stream::read_topic`] reads. By default, all that come from now on.
-#[derive(Clone)]
-#[must_use]
-pub struct TopicOptions {
-    start: Start,
-    until: Option<Until>,
-    on_trouble: Arc<dyn Fn(&pubsub_connect::Error) + Send + Sync>,
-    pub(crate) group: Option<String>,
-    /// Whether whoever settles the batches keeps one message of each partition unsettled.
-    pub(crate) is_anchored: bool,
-}
-
-/// Where the reading of a topic ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Until {
-    /// Where each partition ended when reading began.
-    End,
-    /// Before each partition's first message that was stored at or after this time.
-    Time(SystemTime),
-}
-
-impl Default for TopicOptions {
-    fn default() -> Self {
-        let on_trouble = Arc::new(|error: &pubsub_connect::Error| tracing::warn!(%error, "reading a topic goes on"));
-        Self { start: Start::Latest, until: None, on_trouble, group: None, is_anchored: false }
-    }
-}
-
-impl TopicOptions {
-    /// Sets where reading starts.
-    pub fn start(self, start: Start) -> Self {
-        Self { start, ..self }
-    }
-
-    /// Sets where reading ends.
-    pub fn until(self, until: Until) -> Self {
-        Self { until: Some(until), ..self }
-    }
-
-    /// Calls this with what reading goes on after: messages that retention removed or that cannot be decoded, and a
-    /// broker that is away while there is no end to reach. By default it is logged through `tracing`.
-    pub fn on_trouble(self, report: impl Fn(&pubsub_connect::Error) + Send + Sync + 'static) -> Self {
-        Self { on_trouble: Arc::new(report), ..self }
-    }
-}
 
 impl Stream {
     /// Reads a topic whose messages are JSON objects. It joins no group, commits nothing, and never creates the topic.
@@ -121,6 +88,9 @@ pub(crate) struct TopicReader {
     subscriber: Box<dyn Subscriber>,
     partitions: Partitions,
     options: TopicOptions,
+    gate: Arc<Mutex<Gate>>,
+    status: watch::Sender<Status>,
+    keying: Option<Arc<Keying>>,
     gaps: u64,
     /// Whether the broker's absence has been reported.
     is_cut_off: bool,
@@ -151,7 +121,13 @@ impl TopicReader {
             .max_unsettled_bytes(UNSETTLED_BYTES.saturating_add(anchored_bytes));
         let subscriber = bus.subscriber(topic, subscription).await.map_err(unreadable)?;
         let partitions = Partitions::open(stream, name, &ends, &options);
+        let mut gate = Gate::default();
+        // A group's message that comes again was not committed, so its effect may not have been kept.
+        gate.counts_repeats = options.group.is_some();
         Ok(Self {
+            gate: Arc::new(Mutex::new(gate)),
+            status: watch::Sender::default(),
+            keying: None,
             stream: stream.clone(),
             name: name.into(),
             subscriber,
@@ -180,7 +156,7 @@ impl TopicReader {
             match received {
                 Some(Ok(Some(batch))) => drop(spent.send(self.give(batch).await?)),
                 Some(Ok(None)) => return Err(unreadable(&self.name, pubsub_connect::Error::closed("subscriber"))),
-                Some(Err(error)) => self.bear(error)?,
+                Some(Err(error)) => self.bear(error).await?,
                 None => {}
             }
             self.partitions.heed_clock();
@@ -201,21 +177,49 @@ impl TopicReader {
         let mut runs = held.runs();
         runs.sort_by_key(|(partition, _)| *partition);
         for (partition, run) in runs {
-            if let Some((feed, run)) = self.partitions.admit(partition, held.batch().records(), run) {
-                keep_step(&self.stream.intake, &feed).await;
-                self.stream.intake.add(&feed, |load: &mut Messages| load.push(&held, run)).await?;
-            }
+            self.give_run(&held, partition, run).await?;
             self.partitions.end_if_read(partition);
         }
         for &event in held.batch().events() {
             match event {
-                Event::CaughtUp { partition } => self.partitions.note_caught_up(partition),
+                Event::CaughtUp { partition } => {
+                    self.partitions.note_caught_up(partition);
+                    let mut gate = self.gate.lock().await;
+                    Self::advance(&self.stream.intake, &mut gate, self.partitions.next(partition));
+                }
                 Event::TakenAway { partition } => self.give_up(partition)?,
                 Event::Gap { from, .. } if !self.partitions.wants(from) => {}
                 event => event.to_error().map_or(Ok(()), |gap| self.note_gap(gap))?,
             }
         }
+        let age = held.batch().records().last().and_then(|record| record.stored?.elapsed().ok());
+        let (is_live, is_idle) = (self.partitions.are_live(), self.partitions.are_caught_up());
+        let lag = age.filter(|_| !is_idle).unwrap_or(Duration::ZERO);
+        self.status.send_modify(|status| (status.lag, status.is_live, status.is_idle) = (lag, is_live, is_idle));
         Ok(spent)
+    }
+
+    async fn give_run(&mut self, held: &Arc<Held>, partition: u32, run: Range<usize>) -> Result<()> {
+        let (intake, records) = (&self.stream.intake, held.batch().records());
+        let Some((feed, run)) = self.partitions.admit(partition, records, run) else { return Ok(()) };
+        keep_step(intake, &feed).await;
+        let mut gate = self.gate.lock().await;
+        for stretch in gate.sift(records, run) {
+            if stretch.is_cut {
+                intake.seal();
+            }
+            if !stretch.range.is_empty() {
+                intake.add(&feed, |load: &mut Messages| load.push(held, stretch, self.keying.as_ref())).await?;
+            }
+        }
+        Self::advance(intake, &mut gate, self.partitions.next(partition));
+        Ok(())
+    }
+
+    fn advance(intake: &Intake, gate: &mut Gate, next: Option<Position>) {
+        if next.is_some_and(|next| gate.advance(next)) {
+            intake.seal();
+        }
     }
 
     fn give_up(&mut self, partition: u32) -> Result<()> {
@@ -230,11 +234,12 @@ impl TopicReader {
     }
 
     /// Fails, unless reading can go on after this error.
-    fn bear(&mut self, error: pubsub_connect::Error) -> Result<()> {
+    async fn bear(&mut self, error: pubsub_connect::Error) -> Result<()> {
         match error.kind() {
             ErrorKind::Gap => {
                 // The topic may have been made anew, with other messages at the positions that were read.
                 self.partitions.forget_positions();
+                self.gate.lock().await.begin_era();
                 self.note_gap(error)
             }
             ErrorKind::SerDe => self.note_gap(error),
@@ -260,10 +265,4 @@ impl TopicReader {
 
 fn unreadable(topic: &str, cause: pubsub_connect::Error) -> Error {
     Error::Topic { topic: topic.to_owned(), cause }
-}
-
-impl fmt::Debug for TopicOptions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TopicOptions").field("start", &self.start).field("until", &self.until).finish_non_exhaustive()
-    }
 }

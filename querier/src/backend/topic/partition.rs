@@ -29,6 +29,7 @@ pub(super) struct Partitions {
     /// Whether a partition that is caught up has been read to the end.
     is_end_past: bool,
     in_group: bool,
+    is_sole: bool,
     /// Whether the PubSub says when a partition is caught up. If not, it always counts as that, as a pipe does.
     tells_of_backlog: bool,
     /// When the silent partitions will count as another member's.
@@ -41,6 +42,9 @@ struct Partition {
     open: Option<OpenFeed>,
     /// After the last message that it took.
     next: Option<Position>,
+    /// Where it ended when reading began.
+    first_end: Option<Position>,
+    /// Where reading ends.
     end: Option<Position>,
     state: State,
     is_read: bool,
@@ -63,17 +67,36 @@ impl Partitions {
             until: options.until,
             is_end_past: options.until == Some(Until::End),
             in_group: options.group.is_some(),
+            is_sole: options.is_sole,
             tells_of_backlog: !ends.is_empty(),
             silence_ends: None,
         };
         for &end in ends {
-            partitions.get(end.partition()).end = Some(end).filter(|_| options.until == Some(Until::End));
+            let partition = partitions.get(end.partition());
+            partition.end = Some(end).filter(|_| options.until == Some(Until::End));
+            partition.first_end = Some(end).filter(|_| options.group.is_none());
+        }
+        for &next in &options.skipped {
+            partitions.get(next.partition()).next = Some(next);
         }
         partitions
     }
 
     pub(super) fn are_read(&self) -> bool {
         self.until.is_some() && self.all.values().all(|partition| partition.is_read)
+    }
+
+    pub(super) fn are_live(&self) -> bool {
+        self.all.values().all(|partition| partition.state == State::Live)
+    }
+
+    pub(super) fn are_caught_up(&self) -> bool {
+        self.all.values().all(|partition| partition.feed.is_caught_up.load(Relaxed))
+    }
+
+    /// The position before which a partition has nothing more to give.
+    pub(super) fn next(&self, number: u32) -> Option<Position> {
+        self.all.get(&number)?.next
     }
 
     /// Which of a partition's messages count, and the feed to give them to.
@@ -121,6 +144,8 @@ impl Partitions {
         if self.get(number).state != State::Live {
             self.expect_news();
         }
+        let partition = self.get(number);
+        partition.next = partition.next.max(partition.first_end.take());
         self.rest(number);
     }
 
@@ -137,7 +162,7 @@ impl Partitions {
     }
 
     pub(super) fn forget_positions(&mut self) {
-        self.all.values_mut().for_each(|partition| partition.next = None);
+        self.all.values_mut().for_each(|partition| (partition.next, partition.first_end) = (None, None));
     }
 
     /// How long until [`heed_clock`](Self::heed_clock) has something to do.
@@ -189,9 +214,17 @@ impl Partitions {
     /// A partition that is added to the topic is opened when it is first heard of.
     fn get(&mut self, number: u32) -> &mut Partition {
         self.all.entry(number).or_insert_with(|| {
-            let open = self.stream.open_feed(&self.topic);
+            let open = self.stream.intake.open_feed(&self.topic, Some(number).filter(|_| self.is_sole));
             let feed = Arc::clone(&open.feed);
-            Partition { feed, open: Some(open), next: None, end: None, state: State::Silent, is_read: false }
+            Partition {
+                feed,
+                open: Some(open),
+                next: None,
+                first_end: None,
+                end: None,
+                state: State::Silent,
+                is_read: false,
+            }
         })
     }
 }
