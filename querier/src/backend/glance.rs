@@ -21,7 +21,7 @@ pub(crate) struct Glance {
 impl Stream {
     /// How many records have been scanned.
     pub(crate) fn records(&self) -> u64 {
-        self.intake.records.load(Relaxed)
+        self.intake.counters.records.load(Relaxed)
     }
 
     /// How its first query stands. This waits while that query is at work, or is held up by its reader.

@@ -4,7 +4,7 @@
 //! accepted after it was attached.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -49,8 +49,6 @@ pub(super) struct Intake {
     /// Scanners that are not in use. They keep what they have learnt of this stream's keys.
     pub(super) workers: Mutex<Vec<Worker>>,
     queries: AtomicUsize,
-    /// How many records have been scanned.
-    pub(super) records: AtomicU64,
     /// Held while the roster is indexed.
     indexing: Mutex<()>,
     is_stale: AtomicBool,
@@ -109,7 +107,6 @@ impl Intake {
             turns: Turns::default(),
             workers: Mutex::default(),
             queries: AtomicUsize::new(0),
-            records: AtomicU64::new(0),
             indexing: Mutex::default(),
             is_stale: AtomicBool::new(false),
             is_waiting: AtomicBool::new(false),
@@ -147,7 +144,7 @@ impl Intake {
 
     #[cfg(feature = "cli")]
     pub(super) fn first_reader(&self) -> Option<Reader> {
-        self.order.lock().roster.handles().next().cloned()
+        self.order.lock().roster.handles().find(|reader| !reader.query.is_persistent).cloned()
     }
 
     pub(super) fn timed_readers(&self) -> Vec<Reader> {

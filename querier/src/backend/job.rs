@@ -80,7 +80,8 @@ impl Job {
     fn scan(&self, feed: &Feed, load: &mut dyn Load, block: &mut Block) {
         let context = &self.intake.context;
         block.clear();
-        self.roster.columns().inspect(|columns| load.narrow(columns));
+        // A sample needs every field.
+        self.roster.columns().filter(|_| context.options.is_trial).inspect(|columns| load.narrow(columns));
         let filled = load.fill(block);
         let origin = Fed(feed, load);
         let mut worker = self.intake.workers.lock().pop().unwrap_or_default();
@@ -111,7 +112,6 @@ impl Job {
         }
         counts.lines += scan.batch.lines() as u64;
         counts.tally.records += scan.batch.len() as u64;
-        self.intake.records.fetch_add(scan.batch.len() as u64, Relaxed);
         counts.tally.bad += scan.batch.bad().len() as u64;
         let batch = scan.batch;
         self.intake.counters.records.fetch_add(batch.len() as u64, Relaxed);

@@ -192,7 +192,16 @@ impl Backend {
 
 impl Shared {
     async fn catalog(self: &Arc<Self>) -> Result<&Arc<Catalog>> {
-        self.catalog.get_or_try_init(|| Catalog::open(self)).await
+        let mut is_new = false;
+        let open = || {
+            is_new = true;
+            Catalog::open(self)
+        };
+        let catalog = self.catalog.get_or_try_init(open).await?;
+        if is_new {
+            catalog.resume(self).await;
+        }
+        Ok(catalog)
     }
 
     /// The stream or table that records are posted to, which is created if there is none.

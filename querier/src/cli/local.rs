@@ -190,7 +190,9 @@ impl Local {
 async fn submit(client: &Client, queries: &[Query]) -> Result<Vec<RunningQuery>, Failure> {
     let submissions = (1..).zip(queries).map(|(number, query)| async move {
         client.submit(query.text()).await.map_err(|error| match error {
-            Error::Sql(_) | Error::Refused(_) if queries.len() > 1 => Failure::usage(format_args!("q{number}: {error}")),
+            Error::Sql(_) | Error::Refused(_) if queries.len() > 1 => {
+                Failure::usage(format_args!("q{number}: {error}"))
+            }
             Error::Sql(_) | Error::Refused(_) => Failure::usage(error),
             error => error.into(),
         })

@@ -9,7 +9,8 @@ use querier_sql::{Kind, Span};
 
 use crate::plan::{self, Form};
 use crate::{
-    Checkpoint, Error, Extent, Plan, Progress, Querier, Query, ResultType, Settings, SqlError, StreamName, StreamSettings,
+    Checkpoint, Error, Extent, Plan, Progress, Querier, Query, ResultType, Settings, SqlError, StreamName,
+    StreamSettings,
 };
 use crate::{micros, row_key};
 

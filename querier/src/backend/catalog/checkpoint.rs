@@ -108,7 +108,9 @@ async fn cut(runs: &[&Run], context: &Arc<Context>) -> Result<Vec<Cut>> {
     for (&number, tap) in &held {
         gates.insert(number, tap.gate.lock().await);
     }
-    futures::future::join_all(held.values().map(|tap| tap.stream.flush())).await;
+    for tap in held.values() {
+        tap.stream.flush().await;
+    }
     let place = |run: &&Run| {
         let (currents, mut cursors) = (run.currents(), Vec::new());
         for current in &currents {

@@ -62,7 +62,7 @@ struct State {
 }
 
 impl Catalog {
-    /// Opens the backend's store, and starts the queries in it.
+    /// Opens the backend's store, and makes its streams and tables known.
     pub(super) async fn open(shared: &Arc<Shared>) -> Result<Arc<Self>> {
         let folder = shared.context.options.data_dir.clone();
         let (store, definitions, queries, unsent) = blocking(move || {
@@ -79,14 +79,17 @@ impl Catalog {
         .await?;
         let state = Mutex::new(State { queries, ..State::default() });
         let catalog = Arc::new(Self { store, definitions: Default::default(), state, holding: Mutex::default() });
-        let mut state = catalog.state.lock().await;
-        catalog.adopt(shared, &mut state, definitions, |sink| unsent[&sink]).await;
-        catalog.start_due(shared, &mut state).await;
-        state.queries.values().for_each(|query| query.report(shared));
-        drop(state);
-        shared.context.spawn(Arc::clone(&catalog).supervise(Arc::clone(shared)));
-        shared.context.spawn(Arc::clone(&catalog).keep_holds(Arc::clone(shared)));
+        catalog.adopt(shared, &mut *catalog.state.lock().await, definitions, |sink| unsent[&sink]).await;
         Ok(catalog)
+    }
+
+    /// Starts the queries, and keeps them running.
+    pub(super) async fn resume(self: &Arc<Self>, shared: &Arc<Shared>) {
+        shared.context.spawn(Arc::clone(self).supervise(Arc::clone(shared)));
+        shared.context.spawn(Arc::clone(self).keep_holds(Arc::clone(shared)));
+        let mut state = self.state.lock().await;
+        self.start_due(shared, &mut state).await;
+        state.queries.values().for_each(|query| query.report(shared));
     }
 
     pub(super) fn definitions(&self) -> Arc<Definitions> {

@@ -42,7 +42,7 @@ pub(in crate::backend) async fn give_rows(
     own: &Stream,
     hashes: Option<Vec<u64>>,
 ) -> Result<()> {
-    let (table, store) = (settled(entry).await?, Arc::clone(&shared.catalog().await?.store));
+    let (table, store) = (settled(entry).await?, Arc::clone(&shared.catalog.get().ok_or(Error::Ended)?.store));
     let standing = entry.standing.borrow().clone();
     for reason in standing.loss.iter().chain(&standing.halt) {
         own.intake.owner.iter().for_each(|query| query.lose(reason));
@@ -56,7 +56,7 @@ pub(in crate::backend) async fn give_rows_to_follow(
     entry: &Entry,
     own: &Stream,
 ) -> Result<Cursor> {
-    let (table, catalog) = (settled(entry).await?, shared.catalog().await?);
+    let (table, catalog) = (settled(entry).await?, shared.catalog.get().ok_or(Error::Ended)?);
     // While this is held, no row changes.
     let state = catalog.state.lock().await;
     let cursor = match state.sinks.get(&table.number).filter(|_| table.is_derived) {
