@@ -17,7 +17,7 @@ from pathlib import Path
 
 from queries.bench import DATA, ROOT, Bench, BenchError
 from queries.report import HEADER, Row
-from queries.suites import bullet, events, groups, latency, many, nexmark, shapes, startup
+from queries.suites import bullet, events, groups, latency, many, nexmark, service, shapes, startup
 
 SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "core": events.core,
@@ -29,6 +29,7 @@ SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "groups": groups.groups,
     "startup": startup.startup,
     "nexmark": nexmark.nexmark,
+    "service": service.service,
     "windows": events.windows,
 }
 

@@ -26,6 +26,7 @@
 #[cfg(feature = "broker")]
 mod broker;
 mod client;
+mod dial;
 #[cfg(feature = "listener")]
 pub mod listener;
 mod tls;
@@ -35,3 +36,5 @@ mod wire;
 #[cfg(feature = "broker")]
 pub use crate::broker::{Broker, BrokerBuilder};
 pub use crate::client::{RestBuilder, RestPubSub};
+#[doc(hidden)]
+pub use crate::dial::http_client;

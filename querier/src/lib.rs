@@ -29,6 +29,8 @@ mod engine;
 mod error;
 mod join;
 mod posting;
+#[cfg(feature = "server")]
+mod server;
 mod wire;
 
 pub use backend::{Backend, BackendBuilder, BadRecord, Stream, Tally, TopicOptions, Until};

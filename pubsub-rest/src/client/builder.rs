@@ -1,23 +1,18 @@
 //! The client's settings.
 
 use std::fmt;
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pubsub_core::backend::{Secret, UrlOptions};
 use pubsub_core::{Capabilities, Error, ErrorKind, Result};
-use reqwest::{Client, Method, Url, redirect};
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
+use reqwest::{Client, Method, Url};
 
 use super::http::{Call, Http};
 use super::{Remote, RestPubSub};
-use crate::{tls, token, wire};
+use crate::{token, wire};
 
-/// Shorter than a broker keeps an idle connection, so that no request meets one that is being closed.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// The settings of a [`RestPubSub`].
@@ -75,8 +70,7 @@ impl RestBuilder {
         self.token.as_ref().map_or(Ok(()), token::check)?;
         let url = self.parse_url()?;
         let base = url.as_str().trim_end_matches('/').to_owned();
-        let tls = self.tls(&url)?;
-        let (client, unpooled) = (self.client(&url, tls.clone(), usize::MAX)?, self.client(&url, tls, 0)?);
+        let (client, unpooled) = (self.client(&url, usize::MAX)?, self.client(&url, 0)?);
         let http = Http { client, unpooled, base, token: self.token, timeout: self.timeout };
 
         let answer = http.once(&Call::new(Method::GET, String::new()), self.timeout).await?;
@@ -112,32 +106,10 @@ impl RestBuilder {
         Ok(url)
     }
 
-    fn client(&self, url: &Url, tls: ClientConfig, idle_connections: usize) -> Result<Client> {
-        let mut client = Client::builder()
-            .tls_backend_preconfigured(tls)
-            .redirect(redirect::Policy::none())
-            // Ahead of the request's own timeout, which could not tell that nothing was sent.
-            .connect_timeout(self.timeout / 2)
-            .pool_max_idle_per_host(idle_connections)
-            .pool_idle_timeout(IDLE_TIMEOUT);
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
-            client = client.no_proxy();
-        }
-        client.build().map_err(Error::other)
-    }
-
-    fn tls(&self, url: &Url) -> Result<ClientConfig> {
-        let refuse = |error| Error::invalid("cannot load the certificates to trust").with_source(error);
-        let config = ClientConfig::builder_with_provider(tls::provider());
-        let config = config.with_safe_default_protocol_versions().map_err(Error::other)?;
-        let mut roots = RootCertStore::empty();
-        if let Some(path) = &self.ca_file {
-            tls::read_certificates(path)?.into_iter().try_for_each(|root| roots.add(root)).map_err(refuse)?;
-        } else if url.scheme() == "https" {
-            return Ok(config.with_platform_verifier().map_err(refuse)?.with_no_client_auth());
-        }
-        Ok(config.with_root_certificates(roots).with_no_client_auth())
+    fn client(&self, url: &Url, idle_connections: usize) -> Result<Client> {
+        let client = crate::http_client(url, self.ca_file.as_deref())?.pool_max_idle_per_host(idle_connections);
+        // Ahead of the request's own timeout, which could not tell that nothing was sent.
+        client.connect_timeout(self.timeout / 2).build().map_err(Error::other)
     }
 }
 

@@ -30,6 +30,7 @@ pub struct ListenerBuilder {
     pub(super) max_connections: usize,
     pub(super) header_timeout: Duration,
     pub(super) body_timeout: Duration,
+    pub(super) send_timeout: Duration,
     pub(super) drain_timeout: Duration,
 }
 
@@ -45,6 +46,7 @@ impl Default for ListenerBuilder {
             max_connections: 16_384,
             header_timeout: Duration::from_secs(10),
             body_timeout: Duration::from_secs(30),
+            send_timeout: Duration::from_secs(300),
             drain_timeout: Duration::from_secs(10),
         }
     }
@@ -99,6 +101,11 @@ impl ListenerBuilder {
     /// Sets how far a request's body may fall behind a pace of 1 KiB a second. The default is 30 s.
     pub fn body_timeout(self, body_timeout: Duration) -> Self {
         Self { body_timeout, ..self }
+    }
+
+    /// Sets how long a client may take none of its answer before it is cut off, on Linux. The default is 5 minutes.
+    pub fn send_timeout(self, send_timeout: Duration) -> Self {
+        Self { send_timeout, ..self }
     }
 
     /// Sets how long requests under way may take to finish at shutdown. The default is 10 s.

@@ -37,6 +37,8 @@ impl Connections {
     pub(super) async fn serve(self: Arc<Self>, stream: TcpStream, has_room: bool) {
         let served = async {
             stream.set_nodelay(true)?;
+            #[cfg(target_os = "linux")]
+            socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(self.settings.send_timeout))?;
             match &self.tls {
                 Some(tls) => {
                     self.talk(timeout(self.settings.header_timeout, tls.accept(stream)).await??, has_room).await

@@ -1,10 +1,11 @@
 //! `querier broker`: any PubSub, served over HTTP.
 
 use clap::Args;
-use pubsub_connect::{ErrorKind, Registry};
+use pubsub_connect::Registry;
 
 use super::limits::size;
-use super::listening::{Listening, told_to_stop};
+use super::listening::{Listening, Logging, connect};
+use super::signals::Signals;
 use super::{Failure, say};
 
 #[derive(Args)]
@@ -20,6 +21,8 @@ pub(super) struct Broker {
     #[arg(long, value_name = "URL", default_value = "memory://")]
     pubsub: String,
     #[command(flatten)]
+    logging: Logging,
+    #[command(flatten)]
     listening: Listening,
     /// How much may wait for the PubSub in one topic
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "256MiB", help_heading = "Limits")]
@@ -31,24 +34,20 @@ pub(super) struct Broker {
 
 impl Broker {
     pub(super) fn execute(self, registry: &Registry) -> Result<(), Failure> {
-        // A program that calls `querier::main` may have set up logging of its own.
-        let _ = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false).try_init();
+        self.logging.start();
         tokio::runtime::Runtime::new()?.block_on(self.serve(registry))
     }
 
     async fn serve(self, registry: &Registry) -> Result<(), Failure> {
-        let listener = self.listening.bind(&self.listen).await?;
-        let bus = registry.connect(&self.pubsub).await.map_err(|error| match error.kind() {
-            ErrorKind::Invalid | ErrorKind::Unsupported => Failure::usage(error),
-            _ => error.into(),
-        })?;
+        let listener = Listening::bind(self.listening.builder()?, &self.listen).await?;
+        let bus = connect(registry, &self.pubsub).await?;
         let broker = pubsub_rest::Broker::builder(bus)
             .max_body_size(listener.max_body_size())
             .max_queued_bytes(self.max_queued_bytes)
             .max_subscriptions(self.max_subscriptions)
             .build();
-        let shutdown = told_to_stop()?;
+        let mut signals = Signals::stop()?;
         say("notice", format_args!("listening on {}", listener.url()));
-        Ok(broker.serve(listener, shutdown).await?)
+        Ok(broker.serve(listener, signals.next()).await?)
     }
 }

@@ -28,7 +28,7 @@ pub(super) struct Limits {
     max_record_depth: usize,
     /// The longest statement
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "1MiB")]
-    max_statement_size: usize,
+    pub(super) max_statement_size: usize,
     /// The deepest nesting of a statement
     #[arg(long, value_name = "N", default_value_t = 200)]
     max_statement_depth: usize,
@@ -51,6 +51,11 @@ impl Limits {
             Some(zone) => settings.time_zone(zone),
             None => Ok(settings),
         }
+    }
+
+    #[cfg(feature = "server")]
+    pub(super) fn record(&self) -> querier_record::Limits {
+        querier_record::Limits { bytes: self.max_record_size, depth: self.max_record_depth }
     }
 
     pub(super) fn backend(&self, bus: &Bus, settings: Settings) -> BackendBuilder {

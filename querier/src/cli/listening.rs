@@ -1,11 +1,11 @@
-//! The flags of any command that serves HTTP.
+//! What the commands that serve HTTP have in common.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
-use pubsub_connect::ErrorKind;
-use pubsub_rest::listener::Listener;
-use tokio::signal::unix::{SignalKind, signal};
+use pubsub_connect::{Bus, ErrorKind, Registry};
+use pubsub_rest::listener::{Listener, ListenerBuilder};
 
 use super::Failure;
 use super::limits::size;
@@ -26,25 +26,59 @@ pub(super) struct Listening {
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
     /// Serve HTTPS, with this PEM file's chain of certificates
-    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    #[arg(long, value_name = "FILE")]
     tls_cert: Option<PathBuf>,
     /// The PEM file with the certificate's private key
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    #[arg(long, value_name = "FILE")]
     tls_key: Option<PathBuf>,
     /// The largest body of a request
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "64MiB", help_heading = "Limits")]
     max_body_size: usize,
+    /// How many connections may be open
+    #[arg(long, value_name = "N", default_value_t = 16_384, help_heading = "Limits")]
+    max_connections: usize,
+    /// How long a request's head may take, and a connection may idle
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "10s", help_heading = "Timeouts")]
+    header_timeout: Duration,
+    /// How far a request's body may fall behind a pace of 1 KiB a second
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "30s", help_heading = "Timeouts")]
+    body_timeout: Duration,
+    /// How long a client may take none of its answer before it is cut off
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "5m", help_heading = "Timeouts")]
+    send_timeout: Duration,
+}
+
+#[derive(Args)]
+pub(super) struct Logging {
+    /// The least that is logged to stderr: error, warn, info, debug or trace
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: tracing::Level,
 }
 
 impl Listening {
-    pub(super) async fn bind(&self, address: &str) -> Result<Listener, Failure> {
-        let mut builder = Listener::builder().allow_anonymous(self.allow_anonymous).max_body_size(self.max_body_size);
+    pub(super) fn builder(&self) -> Result<ListenerBuilder, Failure> {
+        let mut builder = Listener::builder()
+            .allow_anonymous(self.allow_anonymous)
+            .max_body_size(self.max_body_size)
+            .max_connections(self.max_connections)
+            .header_timeout(self.header_timeout)
+            .body_timeout(self.body_timeout)
+            .send_timeout(self.send_timeout);
         builder = self.allow_host.iter().fold(builder, |builder, name| builder.allow_host(name));
-        if let Some(token) = self.token()? {
+        if let Some(token) = token(self.token_file.as_deref())? {
             builder = builder.token(token);
         }
-        if let (Some(certificates), Some(key)) = (&self.tls_cert, &self.tls_key) {
-            builder = builder.tls(certificates, key);
+        match (&self.tls_cert, &self.tls_key) {
+            (Some(certificates), Some(key)) => Ok(builder.tls(certificates, key)),
+            (None, None) => Ok(builder),
+            _ => Err(Failure::usage("HTTPS needs both --tls-cert and --tls-key")),
+        }
+    }
+
+    pub(super) async fn bind(builder: ListenerBuilder, address: &str) -> Result<Listener, Failure> {
+        // Each connection is an open file, and the usual soft limit on those is 1,024.
+        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+            tracing::warn!(%error, "cannot raise the limit on open files");
         }
         builder.bind(address).await.map_err(|error| match error.kind() {
             ErrorKind::PermissionDenied => {
@@ -54,23 +88,33 @@ impl Listening {
             _ => error.into(),
         })
     }
+}
 
-    fn token(&self) -> Result<Option<String>, Failure> {
-        let Some(file) = &self.token_file else {
-            return Ok(std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().into_owned()));
-        };
-        let unreadable = |error| Failure::usage(format_args!("cannot read {}: {error}", file.display()));
-        Ok(Some(std::fs::read_to_string(file).map_err(unreadable)?.trim_end_matches(['\r', '\n']).to_owned()))
+impl Logging {
+    pub(super) fn start(&self) {
+        let lines = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(self.log_level);
+        // A program that calls `querier::main` may have set up logging of its own.
+        let _ = lines.log_internal_errors(false).try_init();
     }
 }
 
-/// Ends at SIGTERM or Ctrl-C. From this call on, neither ends the process by itself.
-pub(super) fn told_to_stop() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+/// The token in this file, or else in the environment.
+pub(super) fn token(file: Option<&Path>) -> Result<Option<String>, Failure> {
+    let Some(file) = file else {
+        return Ok(std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().into_owned()));
+    };
+    let unreadable = |error| Failure::usage(format_args!("cannot read {}: {error}", file.display()));
+    Ok(Some(std::fs::read_to_string(file).map_err(unreadable)?.trim_end_matches(['\r', '\n']).to_owned()))
+}
+
+pub(super) async fn connect(registry: &Registry, url: &str) -> Result<Bus, Failure> {
+    registry.connect(url).await.map_err(|error| match error.kind() {
+        ErrorKind::Invalid | ErrorKind::Unsupported => Failure::usage(error),
+        _ => error.into(),
     })
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let fits = |time: &Duration| (Duration::from_millis(10)..=Duration::from_secs(7 * 24 * 3600)).contains(time);
+    humantime::parse_duration(text).ok().filter(fits).ok_or("write a time from 10ms to 7days, such as 30s or 2m")
 }

@@ -2,7 +2,10 @@
 
 #[cfg(feature = "server")]
 mod broker;
+mod config;
 mod files;
+#[cfg(feature = "server")]
+mod flags;
 mod formats;
 mod gauge;
 mod inputs;
@@ -15,9 +18,15 @@ mod print;
 mod reader;
 mod rejects;
 mod remarks;
+#[cfg(feature = "server")]
+mod remote;
 mod run;
 mod screen;
+#[cfg(feature = "server")]
+mod serve;
 mod signals;
+#[cfg(feature = "server")]
+mod submit;
 mod topic;
 
 use std::fmt::Display;
@@ -52,6 +61,12 @@ struct Arguments {
 enum Command {
     /// Answer a query on files, a pipe or topics, here and now
     Run(Box<run::Run>),
+    /// Take records and queries over HTTP
+    #[cfg(feature = "server")]
+    Serve(flags::Layered<serve::Serve>),
+    /// Send a query to a server, and print its answer
+    #[cfg(feature = "server")]
+    Submit(Box<submit::Submit>),
     /// Serve a PubSub over HTTP
     #[cfg(feature = "server")]
     Broker(Box<broker::Broker>),
@@ -76,6 +91,10 @@ Examples:
 pub fn main(registry: Registry) -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(run) => run.execute(&registry),
+        #[cfg(feature = "server")]
+        Command::Serve(serve) => serve.resolve().map_err(Failure::Usage).and_then(|serve| serve.execute(&registry)),
+        #[cfg(feature = "server")]
+        Command::Submit(submit) => submit.execute(&registry),
         #[cfg(feature = "server")]
         Command::Broker(broker) => broker.execute(&registry),
         Command::Completions { shell } => print_completions(shell),

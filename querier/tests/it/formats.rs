@@ -44,7 +44,7 @@ fn table(flights: &[Value], separator: &str, null: &str, point: &str) -> String 
     COLUMNS.join(separator) + "\n" + &rows.collect::<String>()
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()

@@ -14,6 +14,8 @@ mod manual;
 mod program;
 #[cfg(feature = "cli")]
 mod run;
+#[cfg(all(feature = "server", feature = "rest", feature = "sqlite"))]
+mod service;
 #[cfg(feature = "cli")]
 mod time;
 mod time_library;

@@ -4,28 +4,28 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use pubsub_connect::backend::{UrlOptions, check_topic};
+
+use crate::cli::config::File;
 
 /// The schemes whose URLs have no path of their own, so that one names a topic.
 const BROKERS: [&str; 3] = ["kafka", "pulsar", "pulsar+ssl"];
 
-const CONFIG_VERSION: i64 = 1;
-
 /// A topic and its PubSub. It displays without credentials or options.
 #[derive(Clone)]
-pub(super) struct Address {
+pub(in crate::cli) struct Address {
     label: String,
     /// The PubSub's URL, up to its options.
     base: String,
     pub(super) options: BTreeMap<String, String>,
-    pub(super) topic: String,
+    pub(in crate::cli) topic: String,
 }
 
 impl Address {
     /// The topic that a URL names.
-    pub(super) fn parse(url: &str) -> Result<Self> {
+    pub(in crate::cli) fn parse(url: &str) -> Result<Self> {
         let mut address = Self::of_pubsub(url)?;
         let is_broker = BROKERS.contains(&&*address.scheme());
         let hosts = address.base.rfind('@').or(address.base.find("://").map(|colon| colon + 3)).unwrap_or_default();
@@ -58,7 +58,7 @@ impl Address {
     }
 
     /// The PubSub's URL, secrets and all.
-    pub(super) fn url(&self) -> String {
+    pub(in crate::cli) fn url(&self) -> String {
         let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
         let options = self.options.iter().map(|(name, value)| format!("{}={}", encode(name), encode(value)));
         format!("{}?{}", self.base, options.collect::<Vec<_>>().join("&"))
@@ -76,43 +76,41 @@ fn decode(text: &str) -> String {
 
 /// The connections that a config file names. No error quotes a value of the file, since any may be a secret.
 #[derive(Default)]
-pub(super) struct Connections(BTreeMap<String, Address>);
+pub(in crate::cli) struct Connections(BTreeMap<String, Address>);
 
 impl Connections {
     /// Reads this file, or else the user's own if there is one.
-    pub(super) fn read(given: Option<&Path>) -> Result<Self> {
+    pub(in crate::cli) fn read(given: Option<&Path>) -> Result<Self> {
         let folder = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         let own = folder.or_else(|| Some(std::env::home_dir()?.join(".config"))).map(|f| f.join("querier/config.toml"));
         let Some(path) = given.or(own.as_deref().filter(|own| own.exists())) else { return Ok(Self::default()) };
-        let text = std::fs::read_to_string(path).map_err(anyhow::Error::new);
-        text.and_then(|text| Self::parse(&text)).with_context(|| format!("cannot read {}", path.display()))
+        File::read(path).and_then(Self::parse).with_context(|| format!("cannot read {}", path.display()))
     }
 
     pub(super) fn names(&self) -> Vec<&str> {
         self.0.keys().map(String::as_str).collect()
     }
 
-    pub(super) fn topic(&self, connection: &str, topic: &str) -> Option<Address> {
+    pub(in crate::cli) fn topic(&self, connection: &str, topic: &str) -> Option<Address> {
         let pubsub = self.0.get(connection)?.clone();
         Some(Address { label: format!("{connection}:{topic}"), topic: topic.to_owned(), ..pubsub })
     }
 
-    fn parse(text: &str) -> Result<Self> {
-        let mut file: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-            anyhow!("line {}: {}", before.filter(|&byte| byte == b'\n').count() + 1, error.message())
-        })?;
-        let version = file.remove("version").map_or(Some(CONFIG_VERSION), |version| version.as_integer());
-        let version = version.context("its version must be a number")?;
-        ensure!(version == CONFIG_VERSION, "it has version {version}, and this program reads {CONFIG_VERSION}");
-        let connections = file.remove("connections").unwrap_or_else(|| toml::Table::new().into());
-        if let Some(key) = file.keys().next() {
-            bail!("{key:?} is no setting; write [connections.NAME], and under it url = \"…\"");
-        }
+    /// The URL of a connection, secrets and all.
+    #[cfg(feature = "server")]
+    pub(in crate::cli) fn url(&self, connection: &str) -> Option<String> {
+        self.0.get(connection).map(Address::url)
+    }
+
+    #[cfg(feature = "server")]
+    pub(in crate::cli) fn urls(&self) -> impl Iterator<Item = (&str, String)> {
+        self.0.iter().map(|(name, address)| (&**name, address.url()))
+    }
+
+    fn parse(File { connections, .. }: File) -> Result<Self> {
         let read = |(name, settings): (&String, _)| {
             Ok((name.clone(), connection(settings).with_context(|| format!("connection {name:?}"))?))
         };
-        let connections = connections.as_table().context("write [connections.NAME] for each connection")?;
         connections.iter().map(read).collect::<Result<_>>().map(Self)
     }
 }

@@ -15,7 +15,7 @@ use pubsub_connect::backend::{check_group, check_topic};
 use pubsub_connect::{Bus, ErrorKind, Registry, Start};
 use querier_record::time;
 
-use self::address::{Address, Connections};
+pub(super) use self::address::{Address, Connections};
 pub(super) use self::publish::Destination;
 pub(super) use self::reading::{Reading, Subscriptions};
 use super::Failure;

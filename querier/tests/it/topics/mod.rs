@@ -144,7 +144,7 @@ impl Site {
 }
 
 #[cfg(any(feature = "kafka", feature = "pulsar"))]
-fn port(usual: u16) -> u16 {
+pub(crate) fn port(usual: u16) -> u16 {
     std::env::var("BROKER_PORT").map_or(usual, |port| port.parse().expect("BROKER_PORT is a port"))
 }
 

@@ -1,0 +1,118 @@
+//! The streams that a server feeds from topics, files and pipes.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use pubsub_connect::Registry;
+
+use crate::cli::Failure;
+use crate::cli::listening::connect;
+use crate::cli::topic::{Address, Connections};
+use crate::{Backend, BackendBuilder, QueryError, ReadOptions, Settings, Stream, StreamSettings};
+
+#[derive(Args)]
+pub(super) struct Sources {
+    /// Feed a stream from a topic, a file as it grows, a named pipe, or - for the standard input; repeatable
+    #[arg(long = "stream", value_name = "NAME=INPUT")]
+    streams: Vec<String>,
+    /// The field that holds event time, in every stream or in the named one [default: a record's arrival]
+    #[arg(long = "timestamp", value_name = "[NAME=]PATH")]
+    timestamps: Vec<String>,
+    /// How that field spells time: s, ms, us, ns or a strftime pattern [default: the usual spellings]
+    #[arg(long = "timestamp-format", value_name = "[NAME=]FORMAT")]
+    formats: Vec<String>,
+}
+
+enum Input {
+    Topic(Address),
+    /// `None` is the standard input.
+    File(Option<PathBuf>),
+}
+
+impl Sources {
+    /// The settings, with each stream's event time.
+    pub(super) fn declare(&self, settings: Settings) -> Result<Settings, QueryError> {
+        let declared = |stream: Option<&str>| {
+            let mut declared = StreamSettings::default();
+            if let Some(field) = choose(&self.timestamps, stream) {
+                declared = declared.timestamp(field)?;
+            }
+            choose(&self.formats, stream).into_iter().try_fold(declared, StreamSettings::timestamp_format)
+        };
+        let mut names = self.timestamps.iter().chain(&self.formats).filter_map(|argument| split(argument).0);
+        names.try_fold(settings.other_streams(declared(None)?), |all, name| Ok(all.stream(name, declared(Some(name))?)))
+    }
+
+    /// Starts the backend, and the feeding of its streams.
+    pub(super) async fn start(
+        &self,
+        mut builder: BackendBuilder,
+        registry: &Registry,
+        connections: &Connections,
+    ) -> Result<Backend, Failure> {
+        let mut files = Vec::new();
+        for argument in &self.streams {
+            match find(argument, connections).map_err(Failure::Usage)? {
+                (name, Input::Topic(address)) => {
+                    builder = builder.follow(name, &connect(registry, &address.url()).await?, address.topic);
+                }
+                (name, Input::File(path)) => files.push((name, path)),
+            }
+        }
+        let backend = builder.start().await?;
+        for (name, path) in files {
+            let stream = backend.stream(name).await.with_context(|| format!("--stream {name}"))?;
+            tokio::spawn(feed(name.to_owned(), stream, path));
+        }
+        Ok(backend)
+    }
+}
+
+fn find<'a>(argument: &'a str, connections: &Connections) -> Result<(&'a str, Input)> {
+    let (stream, input) = split(argument);
+    let stream = stream.filter(|_| !input.is_empty()).context("write --stream NAME=INPUT")?;
+    let input = match input.split_once(':').and_then(|(connection, topic)| connections.topic(connection, topic)) {
+        _ if input.contains("://") => Input::Topic(Address::parse(input)?),
+        Some(address) => Input::Topic(address),
+        None if input == "-" => Input::File(None),
+        None => {
+            let is_there = std::fs::metadata(input).is_ok_and(|about| !about.is_dir());
+            ensure!(is_there, "{input} is no file, no topic's URL, and no CONNECTION:TOPIC of --config");
+            Input::File(Some(input.into()))
+        }
+    };
+    Ok((stream, input))
+}
+
+/// The stream outlives an input that ends, since records may still be posted to it.
+async fn feed(name: String, stream: Stream, path: Option<PathBuf>) {
+    let options = ReadOptions::default().on_notice(|notice| tracing::info!(notice));
+    let read = match path {
+        Some(path) => stream.read_file_with(path, options.follow(true)).await,
+        None => stream.read_with("stdin", std::io::stdin(), options).await,
+    };
+    match read {
+        Ok(tally) => tracing::info!(stream = name, tally.records, tally.bad, "an input has ended"),
+        Err(crate::Error::Ended) => {}
+        Err(error) => {
+            tracing::error!(stream = name, %error, "an input has failed");
+            stream.fail(error);
+        }
+    }
+}
+
+/// The stream that an argument names, if it does, and the rest.
+fn split(argument: &str) -> (Option<&str>, &str) {
+    let is_name = |name: &str| !name.is_empty() && !name.contains(['"', '`', '%', '?', '/']);
+    argument
+        .split_once('=')
+        .filter(|(name, _)| is_name(name))
+        .map_or((None, argument), |(name, rest)| (Some(name), rest))
+}
+
+/// The last value that is given for this stream, or else for all.
+fn choose<'a>(arguments: &'a [String], stream: Option<&str>) -> Option<&'a str> {
+    let last = |wanted| arguments.iter().map(|argument| split(argument)).rfind(|(name, _)| *name == wanted);
+    last(stream).or_else(|| last(None)).map(|(_, value)| value)
+}

@@ -1,0 +1,17 @@
+//! `querier serve` and `querier submit`, as real processes.
+//!
+//! With the feature `kafka` or `pulsar`, these need the real broker: run `scripts/brokers start` first.
+
+mod bad_requests;
+mod cluster;
+pub(crate) mod harness;
+mod isolation;
+mod manual;
+mod records;
+mod routes;
+mod scenarios;
+mod settings;
+mod stopping;
+mod submit;
+
+const FLIGHTS: &str = include_str!("../../../../examples/data/flights.jsonl");
