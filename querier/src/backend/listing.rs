@@ -13,19 +13,25 @@ use super::script::Statement;
 use super::{Shared, blocking};
 use crate::{Clip, Error, Result, wire};
 
+/// A stream or a table.
 #[derive(Serialize)]
-struct StreamRow {
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub(crate) struct StreamRow {
     name: String,
+    /// Whether its records are synced before they are acknowledged.
     durable: bool,
     topic: Option<String>,
     records: u64,
     bad_records: u64,
+    /// Records a second.
     rate: u64,
     lag_ms: u128,
+    /// How many queries read it.
     queries: usize,
     columns: Vec<String>,
     timestamp: Option<String>,
     #[serde(flatten)]
+    #[cfg_attr(feature = "server", schema(ignore, value_type = Object))]
     table: Option<TableRow>,
 }
 
@@ -36,14 +42,17 @@ struct TableRow {
     rows: i64,
 }
 
+/// A transient or a persistent query.
 #[derive(Default, Serialize)]
-pub(super) struct QueryRow {
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub(crate) struct QueryRow {
     pub(super) id: String,
     pub(super) kind: &'static str,
     pub(super) state: &'static str,
     pub(super) sources: Vec<String>,
     pub(super) sink: Option<String>,
     pub(super) started: String,
+    /// The bytes of its state.
     pub(super) memory: usize,
     pub(super) rows: Option<u64>,
     pub(super) lag_ms: Option<u128>,

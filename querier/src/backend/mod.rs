@@ -48,6 +48,8 @@ pub use self::feed::{BadRecord, Tally};
 pub(crate) use self::glance::Glance;
 #[cfg(feature = "cli")]
 pub(crate) use self::intake::OpenFeed;
+#[cfg(feature = "server")]
+pub(crate) use self::listing::{QueryRow, StreamRow};
 use self::log::Log;
 use self::pace::Uncommitted;
 use self::pool::Pool;

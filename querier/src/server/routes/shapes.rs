@@ -1,4 +1,4 @@
-//! The shapes of what the backend writes, for the OpenAPI description. A test holds them to the real answers.
+//! The shapes of what the engine writes, for the OpenAPI description. A test holds them to the real answers.
 #![expect(
     dead_code,
     reason = "rows and clips are passed on as the backend spelt them, so that numbers keep their digits"
@@ -6,6 +6,8 @@
 
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
+
+pub(super) use crate::backend::{QueryRow, StreamRow};
 
 /// A row as the backend spelt it.
 pub(super) type Row = Box<RawValue>;
@@ -40,45 +42,6 @@ struct Meta {
     /// The error bounds of each estimate.
     #[schema(value_type = Option<Vec<Object>>)]
     bounds: (),
-}
-
-/// A running query.
-#[derive(ToSchema)]
-pub(super) struct QueryRow {
-    id: String,
-    /// `transient` or `persistent`.
-    kind: String,
-    state: String,
-    sql: String,
-    sources: Vec<String>,
-    /// The stream or table that a persistent query writes.
-    sink: Option<String>,
-    /// In RFC 3339.
-    started: String,
-    /// The bytes of its state.
-    memory: u64,
-    /// How many rows it has given.
-    rows: u64,
-    /// How far a persistent query is behind its sources.
-    lag_ms: Option<u64>,
-    restarts: u64,
-    error: Option<String>,
-}
-
-/// A stream.
-#[derive(ToSchema)]
-pub(super) struct StreamRow {
-    name: String,
-    /// Whether its records are synced before they are acknowledged.
-    durable: bool,
-    topic: Option<String>,
-    records: u64,
-    bad_records: u64,
-    /// Records a second.
-    rate: f64,
-    lag_ms: Option<u64>,
-    /// How many queries read it.
-    queries: u64,
 }
 
 /// A path in a stream's records.
