@@ -49,7 +49,7 @@ async fn answers_equal_those_of_run(site: Site) {
         format!("SELECT * FROM {all}"),
         "SELECT tailnum, dep_delay FROM flights WHERE dep_delay > 120 LIMIT 20".into(),
         // One row that is larger than a message on any of these brokers.
-        "SELECT REPEAT(tailnum, 1000000) AS long FROM flights LIMIT 1".into(),
+        "SELECT REPEAT(tailnum, 1000000) AS long FROM flights WHERE dep_delay = 853 LIMIT 1".into(),
     ];
     apis[0].post("flights", "").await;
     let mut answers = Vec::new();
