@@ -50,7 +50,13 @@ impl Session {
         run: &mut Run<'_>,
     ) -> Result<()> {
         let (bounds, mut given) = ((self.first, self.last), [self.given]);
-        if let Content::Groups(group) = self.aggregate(empty, width, next, run)? {
+        // A short session keeps its rows, which are smaller than their aggregates.
+        let mut short = self.aggregated.is_none().then(|| empty.clone());
+        let content = match &mut short {
+            Some(short) => short.push(&Rows::decode(self.loose.iter(), width), bounds, next, run).map(|()| short)?,
+            None => self.aggregate(empty, width, next, run)?,
+        };
+        if let Content::Groups(group) = content {
             run.in_window(bounds, |run| group.upsert(&[0], &mut given, next, run))?;
         }
         ([self.given], self.is_stale) = (given, false);
