@@ -17,12 +17,13 @@ from pathlib import Path
 
 from queries.bench import DATA, ROOT, Bench, BenchError
 from queries.report import HEADER, Row
-from queries.suites import bullet, events, groups, latency, many, nexmark, service, shapes, startup
+from queries.suites import bullet, events, groups, latency, many, nexmark, service, shapes, startup, tables
 
 SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "core": events.core,
     "pipe": events.pipe,
     "shapes": shapes.shapes,
+    "csv": tables.tables,
     "many": many.many,
     "bullet": bullet.bullet,
     "latency": latency.latency,

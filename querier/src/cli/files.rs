@@ -39,6 +39,8 @@ fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn matching(pattern: &str) -> Result<Vec<PathBuf>> {
+    // By itself, `**` matches only folders.
+    let pattern = &if pattern.ends_with("**") { format!("{pattern}/*") } else { pattern.to_owned() };
     let mut files = Vec::new();
     // The crate's own test for hidden names panics at a name that is not UTF-8, and so comes afterwards.
     let shown = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };

@@ -152,7 +152,8 @@ impl Streams {
         Ok(settings)
     }
 
-    fn all(&self) -> impl Iterator<Item = &(String, Input)> {
+    /// Each name, with one of its inputs.
+    pub(super) fn all(&self) -> impl Iterator<Item = &(String, Input)> {
         self.named.iter().chain(&self.tables)
     }
 

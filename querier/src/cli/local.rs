@@ -43,7 +43,7 @@ pub(super) struct Local {
     #[command(flatten)]
     pub(super) formats: Formats,
     #[command(flatten)]
-    topics: Topics,
+    pub(super) topics: Topics,
     #[command(flatten)]
     pub(super) limits: Limits,
 }

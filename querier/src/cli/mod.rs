@@ -24,6 +24,7 @@ mod run;
 mod screen;
 #[cfg(feature = "server")]
 mod serve;
+mod shell;
 mod signals;
 #[cfg(feature = "server")]
 mod submit;
@@ -67,6 +68,8 @@ enum Command {
     /// Send a query to a server, and print its answer
     #[cfg(feature = "server")]
     Submit(Box<submit::Submit>),
+    /// Ask one query after another, with history and completion
+    Shell(Box<shell::Shell>),
     /// Serve a PubSub over HTTP
     #[cfg(feature = "server")]
     Broker(Box<broker::Broker>),
@@ -91,6 +94,7 @@ Examples:
 pub fn main(registry: Registry) -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(run) => run.execute(&registry),
+        Command::Shell(shell) => shell.execute(&registry),
         #[cfg(feature = "server")]
         Command::Serve(serve) => serve.resolve().map_err(Failure::Usage).and_then(|serve| serve.execute(&registry)),
         #[cfg(feature = "server")]

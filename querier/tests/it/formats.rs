@@ -114,6 +114,9 @@ fn each_guess_about_a_table_has_a_flag_and_a_doubtful_one_is_told() {
         ("a\nNA\n1\n", &["--keep-na"], json!([{"a": "NA"}, {"a": 1}]), ""),
         ("a\n-\nx\n", &["--null", "-"], json!([{"a": null}, {"a": "x"}]), ""),
         ("a\n1\n2\n$3\n", &[], json!([{"a": 1}, {"a": 2}, {"a": "$3"}]), "`$3` on line 4"),
+        ("a;b\n−1;−1,5\n−2.5;−x\n", &["--null", "−x"], json!([{"a": -1, "b": -1.5}, {"a": -2.5, "b": null}]), ""),
+        ("a\n1\n(2)\n3-\n", &[], json!([{"a": 1}, {"a": "(2)"}, {"a": "3-"}]), "`(2)` on line 3"),
+        ("a,b\nx,1\nTotal,1\n", &[], json!([{"a": "x", "b": 1}, {"a": "Total", "b": 1}]), "last row says `Total`"),
         ("a,b\nx, y\n", &["--keep-spaces"], json!([{"a": "x", "b": " y"}]), ""),
         ("a,b\n\"x\" y,5\"\n", &["--keep-quotes"], json!([{"a": "\"x\" y", "b": "5\""}]), ""),
         ("a,b\n1\n", &["--short-rows"], json!([{"a": 1, "b": null}]), ""),
@@ -183,6 +186,21 @@ fn the_content_tells_formats_that_look_alike_apart() {
     }
     run(&["SELECT *"], "[1,2]\n").says(1, &["not a JSON object"]);
     run(&["SELECT *"], "hello, world\n").says(0, &["no row"]);
+}
+
+#[test]
+fn each_query_on_a_table_has_the_columns_that_it_reads() {
+    let csv = "k,geo.city,t,carrier\n1,Oslo,1000,a\n2,Bern,5000,b\n";
+    for (sql, expected) in [
+        ("SELECT geo.city AS c WHERE k = 2", json!([{"c": "Bern"}])),
+        ("SELECT * WHERE k = 2", json!([{"k": 2, "geo.city": "Bern", "t": 5000, "carrier": "b"}])),
+        ("SELECT carrier FROM (SELECT * WHERE k = 2)", json!([{"carrier": "b"}])),
+        ("SELECT COUNT(*) AS n WINDOW TUMBLING (SIZE 1 SECOND)", json!([{"n": 1}, {"n": 1}])),
+    ] {
+        assert_eq!(rows(on_file("in.csv", &[sql, "--timestamp", "t"], csv).says(0, &[])), expected, "{sql}");
+    }
+    assert_eq!(on_file("in.csv", &["DESCRIBE STREAM"], csv).out.matches(r#""percent":100"#).count(), 4);
+    on_file("in.csv", &["SELECT carier"], csv).says(0, &["did you mean `carrier`?"]);
 }
 
 #[test]

@@ -40,6 +40,11 @@ fn the_page_on_input() {
 }
 
 #[test]
+fn the_page_on_the_terminal() {
+    check("docs/terminal.md");
+}
+
+#[test]
 fn the_page_on_time_and_joins() {
     check("docs/time-and-joins.md");
 }

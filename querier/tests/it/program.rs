@@ -1,6 +1,7 @@
 //! Runs the built program as a user would.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 /// What a run gave.
@@ -72,4 +73,20 @@ impl Live {
         assert_ne!(self.stdout.read_line(&mut line).unwrap(), 0, "the output has ended");
         line.trim_end().to_owned()
     }
+}
+
+/// Adds to a file, which is created if there is none.
+pub(crate) fn append(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
+    std::fs::File::options().create(true).append(true).open(path).unwrap().write_all(bytes.as_ref()).unwrap();
+}
+
+/// A folder with these files.
+pub(crate) fn folder(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        append(path, text);
+    }
+    folder
 }

@@ -154,6 +154,25 @@ fn text_stays_text_in_a_table_and_in_csv() {
 }
 
 #[test]
+fn csv_starts_no_formula_unless_that_is_allowed() {
+    let input = r#"{"=a":"+1+1","b":"-A1","c":"@SUM(A1)","d":" =1","e":"\t1","f":"＝1","g":"-1.5","h":-2,"i":"a=1"}"#;
+    let guarded = "'=a,b,c,d,e,f,g,h,i\n'+1+1,'-A1,'@SUM(A1),' =1,'\t1,'＝1,-1.5,-2,a=1\n";
+    assert_eq!(run(&["SELECT *", "-o", "csv"], input).out, guarded);
+    assert_eq!(run(&["SELECT *", "-o", "csv", "--allow-formulas"], input).out, guarded.replace('\'', ""));
+    assert_eq!(run(&["SELECT a", "-o", "csv"], "{}").out, "a\n\"\"\n");
+}
+
+#[test]
+fn many_queries_keep_their_ids_and_start_in_order() {
+    let script: String = (1..=600).map(|n| format!("SELECT SUM(a) + {n} AS s;")).collect();
+    let ran = run(&[&script], r#"{"a":0}"#);
+    let clips: Vec<Value> = ran.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let (first, last): (Vec<_>, Vec<_>) = clips.iter().partition(|clip| clip["signal"] == "ACKNOWLEDGE");
+    assert!(first.iter().map(|clip| &clip["id"]).eq(&Vec::from_iter((1..=600).map(|n| Value::from(format!("q{n}"))))));
+    assert!(last.len() == 600 && last.iter().all(|clip| clip["id"] == format!("q{}", clip["records"][0]["s"])));
+}
+
+#[test]
 fn csv_refuses_a_column_that_comes_after_its_header() {
     let mut live = Live::start(&["SELECT *", "--output", "csv"]);
     live.write(r#"{"a":1}"#);
@@ -233,6 +252,8 @@ fn mistakes_in_the_arguments_say_what_to_write() {
     run(&["SELECT a", "--memory", "lots"], "").says(2, &["500MB"]);
     run(&["SELECT a", "--time-zone", "Mars"], "").says(2, &["Europe/Oslo"]);
     run(&["SELECT a; SELECT b", "--output", "csv"], "").says(2, &["--output clips"]);
+    run(&["SELECT a", "--to", "memory://?topic=t"], "").says(2, &["would discard the rows"]);
+    run(&["SELECT a FROM STREAM SINCE EARLIEST"], "").says(2, &["SINCE"]);
     run(&[" "], "").says(2, &["no statement"]);
 }
 

@@ -54,7 +54,13 @@ impl<'a> Value<'a> {
     /// The number that the text spells in JSON's grammar, if it does.
     #[inline]
     pub fn spelt(text: &'a str) -> Option<Self> {
-        (number::length(text.as_bytes()) == Some(text.len())).then(|| number::read(text, Spelling::Parsed))
+        Self::is_spelt(text).then(|| number::read(text, Spelling::Parsed))
+    }
+
+    /// Whether the text spells a number in JSON's grammar.
+    #[inline]
+    pub fn is_spelt(text: &str) -> bool {
+        number::length(text.as_bytes()) == Some(text.len())
     }
 
     /// Which variant this is.

@@ -18,6 +18,7 @@ mod spelling;
 mod suggest;
 mod syntax;
 mod time_unit;
+mod unfinished;
 
 pub use catalog::{Catalog, Signature};
 pub use command::{Action, Column, Command, Create, Kind, Listing, Name};
@@ -33,6 +34,7 @@ pub use query::{
 };
 pub use spelling::spelling;
 pub use suggest::nearest;
+pub use unfinished::Unfinished;
 
 /// Parses and checks one statement, which may end in a semicolon.
 pub fn parse(text: &str, catalog: &dyn Catalog, limits: Limits) -> Result<Statement> {

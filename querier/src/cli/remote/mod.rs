@@ -52,9 +52,16 @@ enum Way<H, P> {
 
 impl Target {
     /// Whether a server is named, by a flag or by the environment.
-    #[allow(dead_code, reason = "the shell's")]
     pub(super) fn is_given(&self) -> bool {
         self.server.is_some() || self.pubsub.is_some()
+    }
+
+    pub(super) fn is_given_by_flag(&self) -> bool {
+        self.pubsub.is_some() || self.has_server_flag()
+    }
+
+    fn has_server_flag(&self) -> bool {
+        self.server.is_some() && self.server != std::env::var("QUERIER_SERVER").ok()
     }
 
     pub(super) async fn connect(&self, registry: &Registry) -> Result<Remote, Failure> {
@@ -62,7 +69,7 @@ impl Target {
             let (url, token) = (self.server.as_deref().unwrap_or(USUAL_SERVER), token(self.token_file.as_deref())?);
             return Ok(Remote(Way::Http(Http::new(url, token, self.ca_file.as_deref()).map_err(Failure::Usage)?)));
         };
-        if self.server.is_some() && self.server != std::env::var("QUERIER_SERVER").ok() {
+        if self.has_server_flag() {
             return Err(Failure::usage("give --server or --pubsub, and not both"));
         }
         let mut url = pubsub.clone();

@@ -19,7 +19,7 @@ pub(super) use self::address::{Address, Connections};
 pub(super) use self::publish::Destination;
 pub(super) use self::reading::{Reading, Subscriptions};
 use super::Failure;
-use crate::{Extent, Query, Until};
+use crate::{Extent, Query, Stream, TopicOptions, Until};
 
 /// The flags that say how topics are read and written.
 #[derive(Args)]
@@ -170,6 +170,21 @@ impl Topics {
 }
 
 impl Topic {
+    /// Reads what it holds now, by itself and in no group.
+    pub(super) async fn read_into(&self, stream: &Stream, registry: &Registry) -> Result<(), Failure> {
+        let options = TopicOptions::default().start(Start::Earliest).until(Until::End);
+        stream.read_topic(&self.connect(registry).await?, &self.address.topic, options).await?;
+        Ok(())
+    }
+
+    async fn connect(&self, registry: &Registry) -> Result<Bus, Failure> {
+        // Connecting would create it.
+        if let Some(file) = self.address.file().filter(|file| !file.exists()) {
+            return Err(anyhow::anyhow!("cannot read {self}: there is no file {}", file.display()).into());
+        }
+        connect(registry, &self.address).await
+    }
+
     pub(super) fn extent(&self) -> Extent {
         if self.until.is_some() { Extent::Ends } else { Extent::Endless }
     }

@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
 use super::group::Committer;
-use super::{Topic, connect, failure};
+use super::{Topic, failure};
 use crate::backend::{QueryWatch, TopicReader, release};
 use crate::cli::print::Written;
 use crate::cli::{Failure, say};
@@ -86,15 +86,11 @@ impl<'r> Subscriptions<'r> {
 
     async fn subscribe(&self, stream: &Stream, topic: &Topic) -> Result<(Bus, TopicReader), Failure> {
         let (address, name) = (&topic.address, topic.to_string());
-        // Connecting would create it.
-        if let Some(file) = address.file().filter(|file| !file.exists()) {
-            return Err(anyhow::anyhow!("cannot read {topic}: there is no file {}", file.display()).into());
-        }
         let options = TopicOptions::default().on_trouble(move |error| say("warning", format_args!("{name}: {error}")));
         let mut options = topic.until.into_iter().fold(options.start(topic.start.clone()), TopicOptions::until);
         (options.group, options.is_anchored) =
             (topic.group.clone(), topic.group.is_some() && !self.plan.is_stateless());
-        let bus = connect(self.registry, address).await?;
+        let bus = topic.connect(self.registry).await?;
         match TopicReader::open(stream, &bus, &address.topic, &topic.to_string(), options).await {
             Ok(reader) => Ok((bus, reader)),
             Err(ref error @ Error::Topic { ref cause, .. }) => Err(failure(cause.kind(), error.to_string())),

@@ -1,6 +1,7 @@
 //! The engine as a host sees it.
 
 mod budget;
+mod describe;
 mod functions;
 mod functions_manual;
 mod hosting;

@@ -11,8 +11,10 @@ use querier_record::{Block, Flaw, json};
 use super::table::{Regular, Table};
 use super::{guess, logfmt, values};
 
-/// About how much JSON a chunk becomes, if all of it is wanted.
-const SIZE: usize = 2 << 20;
+/// About how much JSON a chunk of records becomes.
+const SIZE: usize = 512 << 10;
+/// The most that the names of a table's columns may add to uncut rows.
+const MOST_GROWTH: usize = 16 << 20;
 
 /// Why a record cannot be converted.
 pub(super) type Reason = Cow<'static, str>;
@@ -23,9 +25,17 @@ pub struct Chunk {
     syntax: Syntax,
     bytes: Vec<u8>,
     records: Vec<Record>,
+    uncut: Option<Uncut>,
     /// The names of the columns to convert, unless that is all.
     wanted: Option<Columns>,
     longest: usize,
+}
+
+/// Rows at the end of a chunk's bytes, which the thread that converts them also tells apart.
+#[derive(Debug)]
+struct Uncut {
+    line: u64,
+    start: usize,
 }
 
 #[derive(Debug)]
@@ -64,27 +74,40 @@ impl Chunk {
 
     /// Writes one line for each record. One that cannot be converted becomes a line that the scanner rejects.
     pub fn convert(&mut self, block: &mut Block) {
-        let (mut json, all) = (String::new(), str::from_utf8(&self.bytes).unwrap_or_default());
-        let table = if let Syntax::Row(table) = &self.syntax { Some(&**table) } else { None };
-        let mut regular = table.map(|table| Regular::new(table, self.wanted.as_ref(), self.longest));
+        let mut json = String::new();
+        for record in &mut self.records {
+            record.convert(&self.bytes, &self.syntax, &mut json);
+            record.write(&mut json, block);
+        }
+        let (Some(Uncut { line, start }), Syntax::Row(table)) = (self.uncut.take(), &self.syntax) else { return };
+        let uncut = &self.bytes[start..];
+        let (marks, text) = (table.marks(uncut), simdutf8::basic::from_utf8(uncut).unwrap_or_default());
+        let regular = Regular::new(table, self.wanted.as_ref(), self.longest);
         // The first record is whole, so that the notice of a misspelt field knows every name.
         let mut has_whole = false;
-        for record in &mut self.records {
-            json.clear();
-            if record.reason.is_none() {
-                let bytes = record.bytes.clone();
-                let text = all.get(bytes.clone()).map_or_else(|| str::from_utf8(&self.bytes[bytes]), Ok);
-                let quick = regular.as_mut().filter(|_| has_whole).zip(text.ok());
-                if quick.and_then(|(regular, row)| regular.convert(row, &mut json)).is_none() {
-                    json.clear();
-                    let text = text.map_err(|_| not_utf8());
-                    record.reason = text.and_then(|text| self.syntax.convert(text, &mut json)).err();
-                    has_whole |= record.reason.is_none() && !json.is_empty();
-                }
+        self.records.reserve(marks.rows().len());
+        for row in marks.rows() {
+            let Some(bytes) = content(uncut, row.start..row.ends[row.ends.len() - 1] as usize) else { continue };
+            let quick = text.get(bytes.clone()).filter(|_| has_whole && bytes.start == row.start);
+            let (line, bytes) = (line + u64::from(row.lines_before), start + bytes.start..start + bytes.end);
+            let mut record = Record { line, bytes, reason: None };
+            if quick.and_then(|text| regular.convert(text, &row, &mut json)).is_none() {
+                record.convert(&self.bytes, &self.syntax, &mut json);
+                has_whole |= record.reason.is_none() && !json.is_empty();
             }
-            json.push('\n');
-            block.extend(if record.reason.is_some() { b"!\n" } else { json.as_bytes() });
+            record.write(&mut json, block);
+            self.records.push(record);
         }
+    }
+
+    /// What to say of its last record, if that proves to be the input's last.
+    pub(super) fn doubt_of_last(&self) -> Option<String> {
+        let Syntax::Row(table) = &self.syntax else { return None };
+        let last = match self.uncut {
+            Some(Uncut { start, .. }) => self.bytes[start..].trim_ascii_end().rsplit(|&byte| byte == b'\n').next()?,
+            None => &self.bytes[self.records.last()?.bytes.clone()],
+        };
+        table.doubt_of_last(str::from_utf8(last).ok()?)
     }
 
     /// What a line of the converted block was, from 0.
@@ -92,6 +115,33 @@ impl Chunk {
         let Record { line, bytes, reason } = self.records.get(line)?;
         Some(Original { line: *line, bytes: &self.bytes[bytes.clone()], reason: reason.as_deref() })
     }
+}
+
+impl Record {
+    fn convert(&mut self, bytes: &[u8], syntax: &Syntax, json: &mut String) {
+        json.clear();
+        if self.reason.is_none() {
+            let text = str::from_utf8(&bytes[self.bytes.clone()]).map_err(|_| not_utf8());
+            self.reason = text.and_then(|text| syntax.convert(text, json)).err();
+        }
+    }
+
+    /// Moves its JSON to the block.
+    #[inline]
+    fn write(&self, json: &mut String, block: &mut Block) {
+        json.push('\n');
+        block.extend(if self.reason.is_some() { b"!\n" } else { json.as_bytes() });
+        json.clear();
+    }
+}
+
+/// Where the record is within a line, unless that is blank.
+#[inline]
+fn content(bytes: &[u8], line: Range<usize>) -> Option<Range<usize>> {
+    let text = Some(&bytes[line.clone()]).filter(|text| !text.trim_ascii_start().is_empty())?;
+    // Files get joined end to end, each with its byte order mark.
+    let mark = if text.starts_with("\u{feff}".as_bytes()) { "\u{feff}".len() } else { 0 };
+    Some(line.start + mark..line.end - text.iter().rev().take_while(|&&byte| byte == b'\r').count())
 }
 
 impl Syntax {
@@ -127,22 +177,41 @@ impl Chunks {
     pub(super) fn add(&mut self, line: u64, bytes: &[u8]) {
         if bytes.len() > self.longest {
             self.push(line, bytes, Some(Flaw::TooLarge(self.longest).to_string().into()));
-        } else if !bytes.trim_ascii_start().is_empty() {
-            let end = bytes.iter().rposition(|&byte| byte != b'\r').map_or(0, |last| last + 1);
-            // Files get joined end to end, each with its byte order mark.
-            self.push(line, bytes[..end].strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes[..end]), None);
+        } else if let Some(content) = content(bytes, 0..bytes.len()) {
+            self.push(line, &bytes[content], None);
         }
     }
 
+    /// Adds the whole rows that some lines of a table start with, if it can, and says how many bytes and lines it took.
+    pub(super) fn add_uncut(&mut self, line: u64, lines: &[u8]) -> (usize, u64) {
+        let Syntax::Row(table) = &self.syntax else { return (0, 0) };
+        let rows = &lines[..table.whole_rows(lines)];
+        let count = memchr::memchr_iter(b'\n', rows).count();
+        if rows.is_empty() || lines.len() > self.longest || count * table.growth > MOST_GROWTH {
+            return (0, 0);
+        }
+        let chunk = self.open();
+        chunk.uncut = Some(Uncut { line, start: chunk.bytes.len() });
+        chunk.bytes.extend_from_slice(rows);
+        (rows.len(), count as u64)
+    }
+
     pub(super) fn push(&mut self, line: u64, bytes: &[u8], reason: Option<Reason>) {
+        let chunk = self.open();
+        chunk.records.push(Record { line, bytes: chunk.bytes.len()..chunk.bytes.len() + bytes.len(), reason });
+        chunk.bytes.extend_from_slice(bytes);
+    }
+
+    /// The chunk that takes the next record.
+    fn open(&mut self) -> &mut Chunk {
         let growth = if let Syntax::Row(table) = &self.syntax { table.growth } else { size_of::<Record>() };
-        if self.ready.back().is_none_or(|chunk| chunk.bytes.len() + chunk.records.len() * growth >= SIZE) {
-            let (syntax, longest) = (self.syntax.clone(), self.longest);
-            self.ready.push_back(Chunk { syntax, bytes: Vec::new(), records: Vec::new(), wanted: None, longest });
+        let is_full = |chunk: &Chunk| chunk.uncut.is_some() || chunk.bytes.len() + chunk.records.len() * growth >= SIZE;
+        if self.ready.back().is_none_or(is_full) {
+            let (syntax, longest, (bytes, records, uncut, wanted)) =
+                (self.syntax.clone(), self.longest, Default::default());
+            self.ready.push_back(Chunk { syntax, bytes, records, uncut, wanted, longest });
         }
-        if let Some(chunk) = self.ready.back_mut() {
-            chunk.records.push(Record { line, bytes: chunk.bytes.len()..chunk.bytes.len() + bytes.len(), reason });
-            chunk.bytes.extend_from_slice(bytes);
-        }
+        let last = self.ready.len() - 1;
+        &mut self.ready[last]
     }
 }

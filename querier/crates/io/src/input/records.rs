@@ -19,6 +19,10 @@ pub struct Records {
     source: Source,
     chunks: Chunks,
     has_ended: bool,
+    name: String,
+    options: ReadOptions,
+    /// What to say if no record follows.
+    last_doubt: Option<String>,
 }
 
 enum Source {
@@ -30,8 +34,8 @@ struct ByLine {
     count: u64,
     /// Joins the lines of a table's row.
     rows: Option<Rows>,
-    /// The input's name and options, while a pipe's first lines may yet prove to be a banner above JSON.
-    doubt: Option<(String, ReadOptions)>,
+    /// Whether a pipe's first lines may yet prove to be a banner above JSON.
+    is_in_doubt: bool,
 }
 
 impl Records {
@@ -60,10 +64,10 @@ impl Records {
         } else {
             let rows = if let Syntax::Row(table) = &syntax { Some(table.rows(longest)) } else { None };
             let is_in_doubt = is_guessed && !text.is_stored && format != InputFormat::JsonPrefixed;
-            let doubt = is_in_doubt.then(|| (name.to_owned(), options.clone()));
-            Source::Lines(LineReader::new(text.into_bytes(), longest), ByLine { count: 0, rows, doubt })
+            Source::Lines(LineReader::new(text.into_bytes(), longest), ByLine { count: 0, rows, is_in_doubt })
         };
-        Ok(Self { source, chunks: Chunks { syntax, ready: VecDeque::new(), longest }, has_ended: false })
+        let chunks = Chunks { syntax, ready: VecDeque::new(), longest };
+        Ok(Self { source, chunks, has_ended: false, name: name.to_owned(), options: options.clone(), last_doubt: None })
     }
 
     /// One record or more; `None` at the end.
@@ -77,7 +81,10 @@ impl Records {
                     if self.has_ended { values.end(chunks) } else { values.add(buffer.bytes(), chunks) }
                 }
                 Source::Lines(reader, by_line) => match reader.next_lines()? {
-                    Some(lines) => by_line.add(lines, chunks),
+                    Some(lines) => {
+                        by_line.reconsider(lines, chunks).inspect(|said| self.options.notice(&self.name, said));
+                        by_line.add(lines, chunks);
+                    }
                     None => {
                         self.has_ended = true;
                         by_line.rows.iter_mut().for_each(|rows| rows.release(&mut |line, row| chunks.add(line, row)));
@@ -85,35 +92,43 @@ impl Records {
                 },
             }
         }
-        Ok(chunks.ready.pop_front())
+        let chunk = chunks.ready.pop_front();
+        let doubt = std::mem::replace(&mut self.last_doubt, chunk.as_ref().and_then(Chunk::doubt_of_last));
+        doubt.filter(|_| chunk.is_none()).inspect(|doubt| self.options.notice(&self.name, doubt));
+        Ok(chunk)
     }
 }
 
 impl ByLine {
-    fn add(&mut self, lines: &[u8], chunks: &mut Chunks) {
-        self.reconsider(lines, chunks);
-        let mut start = 0;
-        for feed in memchr::memchr_iter(b'\n', lines) {
+    fn add(&mut self, mut lines: &[u8], chunks: &mut Chunks) {
+        let mut has_tried_uncut = false;
+        while let Some(feed) = memchr::memchr(b'\n', lines) {
+            if !has_tried_uncut && self.rows.as_ref().is_some_and(|rows| rows.starts_row(self.count + 1)) {
+                let (bytes, count) = chunks.add_uncut(self.count + 1, lines);
+                (lines, self.count, has_tried_uncut) = (&lines[bytes..], self.count + count, true);
+                continue;
+            }
             self.count += 1;
             match &mut self.rows {
-                Some(rows) => rows.add(self.count, &lines[start..feed], &mut |line, row| chunks.add(line, row)),
-                None => chunks.add(self.count, &lines[start..feed]),
+                Some(rows) => rows.add(self.count, &lines[..feed], &mut |line, row| chunks.add(line, row)),
+                None => chunks.add(self.count, &lines[..feed]),
             }
-            start = feed + 1;
+            lines = &lines[feed + 1..];
         }
     }
 
-    /// A program often prints some words before its first JSON, and the guess could not wait for that.
-    fn reconsider(&mut self, lines: &[u8], chunks: &mut Chunks) {
-        if self.count >= guess::LINES as u64 || self.rows.as_ref().is_some_and(Rows::is_open) {
-            self.doubt = None;
+    /// A program often prints some words before its first JSON, and the guess could not wait for that. It gives
+    /// a notice if it changes the format.
+    fn reconsider(&mut self, lines: &[u8], chunks: &mut Chunks) -> Option<String> {
+        self.is_in_doubt &= self.count < guess::LINES as u64 && !self.rows.as_ref().is_some_and(Rows::is_open);
+        if !self.is_in_doubt || self.count == 0 {
+            return None;
         }
-        let Some((name, options)) = self.doubt.as_ref().filter(|_| self.count > 0) else { return };
-        let layout = guess::json_layout(&String::from_utf8_lossy(lines));
-        if matches!(layout, Some(InputFormat::JsonLines | InputFormat::JsonPrefixed)) {
+        let layout = guess::json_layout(&String::from_utf8_lossy(lines))?;
+        matches!(layout, InputFormat::JsonLines | InputFormat::JsonPrefixed).then(|| {
+            (chunks.syntax, self.rows, self.is_in_doubt) = (Syntax::Prefixed, None, false);
             let said = "so the rest is read as JSON; --input-format json skips the lines before it too";
-            options.notice(name, format_args!("JSON follows line {}, {said}", self.count));
-            (chunks.syntax, self.rows, self.doubt) = (Syntax::Prefixed, None, None);
-        }
+            format!("JSON follows line {}, {said}", self.count)
+        })
     }
 }

@@ -1,3 +1,4 @@
 //! The readers against plain splitting.
 
 mod lines;
+mod tables;

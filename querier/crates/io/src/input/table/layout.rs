@@ -6,7 +6,7 @@ use std::io;
 use querier_record::json;
 
 use super::rows::{Dialect, Rows};
-use super::{Column, Table, is_literal, is_no_number, with_decimal_point};
+use super::{Column, Table, is_in_the_red, is_literal, is_no_number, with_decimal_point};
 use crate::input::chunk::not_utf8;
 use crate::input::text::SAMPLE;
 use crate::input::{DecimalMark, InputFormat, ReadOptions, guess, unreadable};
@@ -95,7 +95,8 @@ impl Table {
         }
         let has_commas = values.clone().any(|cell| cell.contains(',') && self.is_number(cell));
         self.growth += key.len() + "null".len();
-        let is_numeric = !self.options.keep_na && numbers * 2 >= all;
+        let in_the_red = values.filter(|cell| is_in_the_red(cell)).count();
+        let is_numeric = !self.options.keep_na && (numbers + in_the_red) * 2 >= all;
         self.columns.push(Column { name: name.to_owned(), key, is_numeric, has_numbers: numbers > 0, has_commas });
     }
 
@@ -123,7 +124,9 @@ impl Table {
     }
 
     fn is_number(&self, cell: &str) -> bool {
-        is_literal(cell) || (self.has_decimal_commas && with_decimal_point(cell).is_some())
+        is_literal(cell)
+            || self.with_plain_minus(cell).is_some()
+            || (self.has_decimal_commas && with_decimal_point(cell).is_some())
     }
 }
 

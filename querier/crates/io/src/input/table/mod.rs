@@ -1,12 +1,14 @@
 //! CSV and TSV: a row of cells as an object.
 
 mod layout;
+mod marks;
 mod regular;
 mod rows;
 
 use querier_record::{Value, json};
 
 pub(super) use layout::{is_likely, lacks_rows, starts_with_header};
+use marks::Marks;
 pub(super) use regular::Regular;
 pub(super) use rows::Rows;
 
@@ -47,6 +49,15 @@ struct Column {
 impl Table {
     pub(super) fn rows(&self, longest: usize) -> Rows {
         Rows::new(self.dialect, self.skipped, longest)
+    }
+
+    /// How many bytes of these lines are whole rows that have [`marks`](Self::marks).
+    pub(super) fn whole_rows(&self, lines: &[u8]) -> usize {
+        self.dialect.whole_rows(lines).unwrap_or(0)
+    }
+
+    pub(super) fn marks(&self, rows: &[u8]) -> Marks {
+        self.dialect.marks(rows)
     }
 
     /// Writes a row as an object, or nothing if it holds no data.
@@ -103,6 +114,8 @@ impl Table {
             }
         } else if is_literal(text) {
             json.push_str(text);
+        } else if let Some(number) = self.with_plain_minus(text) {
+            json.push_str(&number);
         } else if column.is_numeric && is_no_number(text) && (column.has_numbers || !text.is_empty()) {
             json.push_str("null");
         } else {
@@ -110,6 +123,33 @@ impl Table {
         }
         Ok(())
     }
+
+    /// A number behind the typographic minus sign, which some locales write, as JSON spells it.
+    #[inline]
+    fn with_plain_minus(&self, text: &str) -> Option<String> {
+        let number = format!("-{}", text.strip_prefix('−')?);
+        match with_decimal_point(&number).filter(|_| self.has_decimal_commas) {
+            // Without a comma, its points may group thousands or not.
+            Some(converted) => number.contains(',').then_some(converted),
+            None => is_literal(&number).then_some(number),
+        }
+    }
+
+    /// What to say of the last row, if it looks like the sum of those above.
+    pub(super) fn doubt_of_last(&self, row: &str) -> Option<String> {
+        let label = self.dialect.cells(row).flatten().find(|cell| !cell.text.is_empty())?.text;
+        let is_label = |word: &&str| word.eq_ignore_ascii_case(label.trim_end_matches(':'));
+        ["total", "totals", "grand total", "sum"]
+            .iter()
+            .any(is_label)
+            .then(|| format!("the last row says `{label}` and counts as a record; WHERE can leave it out"))
+    }
+}
+
+/// Whether text is a negative number as accounts write it: `(12)` or `12-`.
+fn is_in_the_red(text: &str) -> bool {
+    let in_brackets = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    in_brackets.or_else(|| text.strip_suffix('-')).is_some_and(|digits| is_literal(&digits.replace(',', ".")))
 }
 
 /// Whether text is what programs write for a number that they do not have.
@@ -120,7 +160,7 @@ fn is_no_number(text: &str) -> bool {
 /// Whether text is a JSON number or boolean.
 #[inline]
 pub(super) fn is_literal(text: &str) -> bool {
-    Value::spelt(text).is_some() || matches!(text, "true" | "false")
+    Value::is_spelt(text) || matches!(text, "true" | "false")
 }
 
 /// A number with a decimal comma or with points between thousands, such as `-1.234,5`, as JSON spells it.

@@ -19,9 +19,18 @@ pub(super) struct Cell<'r> {
 
 impl<'r> Cell<'r> {
     fn in_quotes(inside: &'r str) -> Self {
-        let is_plain = memchr::memchr2(b'"', b'\r', inside.as_bytes()).is_none();
-        let text = if is_plain { inside.into() } else { inside.replace("\"\"", "\"").replace("\r\n", "\n").into() };
-        Self { text, is_quoted: true }
+        let (bytes, mut text, mut kept_from) = (inside.as_bytes(), String::new(), 0);
+        for at in memchr::memchr2_iter(b'"', b'\r', bytes) {
+            // The first of the two bytes is dropped. The second is never the first of another two.
+            if matches!(bytes[at..], [b'"', b'"', ..] | [b'\r', b'\n', ..]) && (kept_from == 0 || at > kept_from) {
+                text.reserve(inside.len() - text.len());
+                text += &inside[std::mem::replace(&mut kept_from, at + 1)..at];
+            }
+        }
+        Self {
+            text: if kept_from == 0 { inside.into() } else { (text + &inside[kept_from..]).into() },
+            is_quoted: true,
+        }
     }
 }
 
@@ -97,7 +106,7 @@ impl Dialect {
     }
 }
 
-pub(super) fn closing_quote(bytes: &[u8]) -> Option<usize> {
+fn closing_quote(bytes: &[u8]) -> Option<usize> {
     let mut quotes = memchr::memchr_iter(b'"', bytes);
     loop {
         let quote = quotes.next()?;
@@ -157,6 +166,11 @@ impl Rows {
             (self.first..).zip(self.held.split(|&byte| byte == b'\n')).for_each(|(number, line)| give(number, line));
             self.held.clear();
         }
+    }
+
+    /// Whether the line with this number starts a row of data.
+    pub(in crate::input) fn starts_row(&self, number: u64) -> bool {
+        number > self.skipped && !self.is_open()
     }
 
     pub(in crate::input) fn is_open(&self) -> bool {
