@@ -7,7 +7,7 @@ use vt100::{Cell, Color, Screen};
 use crate::program::folder;
 use crate::pty::Pty;
 
-const COLUMNS: u16 = 104;
+const COLUMNS: u16 = 106;
 const CELL_WIDTH: f32 = 8.0;
 const CELL_HEIGHT: f32 = 18.0;
 const MARGIN: f32 = 16.0;
@@ -20,9 +20,12 @@ fn the_picture_in_the_readme_is_what_the_program_shows() {
     pty.press("SELECT origin, COUNT(*) AS n, ROUND(AVG(dep_delay), 1) AS delay, MAX(dep_delay) GROUP BY origin\r");
     pty.shows("3 rows").ends_with("querier>").press("exit\r").ends_with("$");
     pty.press("querier run --follow \"SELECT TOP(6, dest) WHERE dep_delay > 15\" flights.jsonl\r");
-    pty.until("the whole file", |text| text.contains('█') && text.matches("4,334 records").count() == 2);
     // The table may be a moment behind the line below it.
-    pty.shows(" 0:01");
+    let sum = |text: &str| -> u32 {
+        let bars = text.lines().filter(|line| line.contains('█'));
+        bars.filter_map(|line| line.split_whitespace().nth(1)?.parse::<u32>().ok()).sum()
+    };
+    pty.until("the whole file", |text| sum(text) == 191 && text.contains("839 matched · "));
     let drawn = svg(pty.screen());
     pty.press("\x03").ends_with("$");
 

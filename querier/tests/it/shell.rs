@@ -86,7 +86,7 @@ async fn on_a_server_it_completes_the_fields_seen_and_shows_the_latest_window() 
         .ends_with("orders WHERE geo.city");
     pty.press(CLEAR).press("SELECT COUNT(*) AS n FROM orders WINDOWING EVERY(50, TIME, ALL)\r").shows("n\n─\n0\n");
     node.post("orders", ORDERS).await;
-    pty.shows("n\n─\n2\n").press("\x03").shows("n\n─\n2\n1 row · ").ends_with("querier>");
+    pty.shows("n\n─\n2\n").press("\x03").shows("1 row · ").shows("n\n─\n2\n").ends_with("querier>");
     assert_eq!(pty.text().matches('─').count(), 1, "{}", pty.text());
     node.runs_only(&[]).await;
     pty.press("SELECT k FROM order_s\r").ends_with("did you mean `orders`?\nquerier>");
