@@ -15,6 +15,10 @@ const SQL: &str = "NULL|TRUE|0|1|1.0|1.5|2|7|-3|1000|9007199254740993|9007199254
 
 const SUBJECTS: &str = "a|a|a|b|b|c.d|LOWER(a)|a + 1|TRY_CAST(b AS TIMESTAMP)|COALESCE(a, b)|6 / a";
 
+/// Queries that differ only in their filter are evaluated together, unless that gives a notice, as `6 / b` may.
+const STATEMENTS: &str =
+    "SELECT n WHERE ?|SELECT n WHERE ?|SELECT n, 6 / b WHERE ?|SELECT b, SUM(n) WHERE ? GROUP BY b";
+
 fn pick<'l>(rng: &mut Rng, list: &'l str, separator: char) -> &'l str {
     rng.choice(list.split(separator).map(str::trim).filter(|item| !item.is_empty()).collect::<Vec<_>>()).unwrap()
 }
@@ -54,7 +58,8 @@ fn the_index_never_changes_an_answer() {
         };
         // Each is large enough for the engine to index its queries first.
         let blocks: Vec<String> = (0..3).map(|block| (0..170).map(|n| record(block * 170 + n)).collect()).collect();
-        let statements: Vec<String> = (0..150).map(|_| format!("SELECT n WHERE {}", filter(&mut rng, 2))).collect();
+        let statement = |_| pick(&mut rng, STATEMENTS, '|').replace('?', &filter(&mut rng, 2));
+        let statements: Vec<String> = (0..150).map(statement).collect();
         let answers = |statements: &[String]| {
             let mut engine = Engine::default();
             let queries: Vec<_> = statements.iter().map(|sql| engine.add(sql).unwrap()).collect();
@@ -68,6 +73,24 @@ fn the_index_never_changes_an_answer() {
         }
     }
     assert!(matched > 600, "only {matched} queries matched anything");
+}
+
+#[test]
+fn the_index_finds_rows_all_through_a_large_block_and_a_long_text() {
+    let mut engine = Engine::default();
+    let filters =
+        ["n = 5000", "n IN (0, 5999)", "n > 2999 AND n < 3002", "s LIKE '%<4321>%'", "n = 7 OR s LIKE '%<7>%'"];
+    let queries = filters.map(|filter| engine.add(&format!("SELECT n WHERE {filter}")).unwrap());
+    let record = |n: usize| format!("{{\"n\":{n},\"s\":\"{}<{n}>\"}}\n", ".".repeat((n + 30) % 130));
+    // The first block has every query look at the first value of each sort.
+    for records in [9000..9300, 0..6000] {
+        engine.push_lines(records.map(record).collect::<String>().as_bytes()).unwrap();
+    }
+    let expected = [&[5000][..], &[0, 5999], &[3000, 3001], &[4321], &[7]];
+    for (query, expected) in queries.into_iter().zip(expected) {
+        let expected: String = expected.iter().map(|n| format!("{{\"n\":{n}}}\n")).collect();
+        assert_eq!(String::from_utf8(rows(&mut engine, query)).unwrap(), expected);
+    }
 }
 
 #[test]

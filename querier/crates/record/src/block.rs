@@ -33,6 +33,11 @@ impl Block {
         self.len() == 0
     }
 
+    /// How many bytes its buffer has.
+    pub fn capacity(&self) -> usize {
+        self.buffer.len()
+    }
+
     /// Empties it.
     pub fn clear(&mut self) {
         (self.start, self.end) = (0, 0);

@@ -26,9 +26,9 @@ pub fn encode(out: &mut Vec<u8>, value: Value<'_>) {
         Value::Missing => out.push(MISSING),
         Value::Null => out.push(NULL),
         Value::Bool(truth) => out.push(if truth { TRUE } else { FALSE }),
-        Value::Int(integer) => word(out, INT, integer.to_le_bytes()),
-        Value::Float(float) => word(out, FLOAT, float.to_le_bytes()),
-        Value::Time(micros) => word(out, TIME, micros.to_le_bytes()),
+        Value::Int(integer) => out.extend_from_slice(&of_integer(integer)),
+        Value::Float(float) => out.extend_from_slice(&word(FLOAT, float.to_le_bytes())),
+        Value::Time(micros) => out.extend_from_slice(&word(TIME, micros.to_le_bytes())),
         Value::Digits(digits) => text(out, DIGITS, digits),
         Value::Text(content) => text(out, TEXT, content),
         Value::List(list) => text(out, LIST, list),
@@ -40,11 +40,23 @@ pub fn encode(out: &mut Vec<u8>, value: Value<'_>) {
 #[inline]
 pub fn encode_key(out: &mut Vec<u8>, value: Value<'_>) {
     match value {
-        Value::Int(integer) => word(out, INT, integer.to_le_bytes()),
+        Value::Int(integer) => out.extend_from_slice(&of_integer(integer)),
         Value::Text(content) => text(out, TEXT, content),
         Value::Missing | Value::Null => out.push(NULL),
         _ => encode(out, canonical(value, &Arena::new())),
     }
+}
+
+/// An integer's bytes, as a value and as a key.
+#[inline]
+pub fn of_integer(integer: i64) -> [u8; 9] {
+    word(INT, integer.to_le_bytes())
+}
+
+/// The integer, if the bytes are one and nothing else.
+#[inline]
+pub fn as_integer(bytes: &[u8]) -> Option<i64> {
+    bytes.strip_prefix(&[INT])?.try_into().ok().map(i64::from_le_bytes)
 }
 
 /// The one spelling of all the values that are one group: `1.0` is `1`, and a map's keys are sorted.
@@ -93,10 +105,10 @@ pub fn values(mut bytes: &[u8]) -> impl Iterator<Item = Value<'_>> {
 }
 
 #[inline]
-fn word(out: &mut Vec<u8>, tag: u8, word: [u8; 8]) {
+fn word(tag: u8, word: [u8; 8]) -> [u8; 9] {
     let mut bytes = [tag; 9];
     bytes[1..].copy_from_slice(&word);
-    out.extend_from_slice(&bytes);
+    bytes
 }
 
 #[inline]

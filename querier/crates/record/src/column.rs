@@ -65,6 +65,17 @@ impl<'a> Column<'a> {
         Self { values: Values::Owned(rows.iter().map(|&row| values[row as usize]).collect()), kinds: self.kinds }
     }
 
+    /// The rows in a range. Those of a [shared](Self::shared) column are not copied.
+    #[inline]
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+        let values = match &self.values {
+            Values::Same(value) => Values::Same(*value),
+            Values::Owned(values) => Values::Owned(values[rows].to_vec()),
+            Values::Shared(values) => Values::Shared(&values[rows]),
+        };
+        Self { values, kinds: self.kinds }
+    }
+
     /// The same column, borrowed.
     #[inline]
     pub fn view(&self) -> Column<'_> {

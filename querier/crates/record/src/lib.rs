@@ -19,5 +19,5 @@ pub use bumpalo::Bump as Arena;
 pub use column::Column;
 pub use number::Number;
 pub use path::Path;
-pub use scan::{BadRecord, Batch, Field, Flaw, Instructions, Limits, Scanner};
+pub use scan::{BadRecord, Batch, Field, Flaw, Instructions, Limits, Scanner, prefetch};
 pub use value::{Kind, Kinds, OwnedValue, Spelling, Value};

@@ -99,23 +99,30 @@ pub(crate) fn length(bytes: &[u8]) -> Option<usize> {
     Some(end)
 }
 
-/// Reads a valid number with no exponent from the start of some bytes, if it has at most eight after its sign and
-/// need not keep its digits. The eight are read at once, so no branch depends on how many there are.
+/// Reads a valid number with no exponent from the start of some bytes, if it need not keep its digits and is short:
+/// eight bytes after its sign, or sixteen for an integer. Eight are read at once, with no branch on how many there are.
 #[inline(always)]
 pub(crate) fn read_short(bytes: &[u8], length: usize, spelling: Spelling) -> Option<Value<'static>> {
     const ONES: u64 = u64::MAX / 255;
+    const POINTS: u64 = ONES * 0x10;
     let negative = *bytes.first()? == b'-';
-    let unused = 8 * 8_usize.checked_sub(length - usize::from(negative))?;
-    // Shifting the bytes that follow the number out brings leading zeros in.
-    let word =
-        (u64::from_le_bytes(*bytes.get(usize::from(negative)..)?.first_chunk()?) ^ (ONES * u64::from(b'0'))) << unused;
+    let (sign, count) = (1 - 2 * i64::from(negative), length - usize::from(negative));
+    // Shifting the bytes that follow out brings leading zeros in.
+    let digits = |from: usize, count: usize| {
+        let word = u64::from_le_bytes(*bytes.get(usize::from(negative) + from..)?.first_chunk()?);
+        Some((word ^ (ONES * u64::from(b'0'))) << (8 * 8_usize.checked_sub(count)?))
+    };
     let value = |digits: u64| {
         let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
         let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
         (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
     };
-    let sign = 1 - 2 * i64::from(negative);
-    match (word & (ONES * 0x10), spelling) {
+    if count > 8 {
+        let (high, low) = (digits(0, count - 8)?, digits(count - 8, 8)?);
+        return ((high | low) & POINTS == 0).then(|| Value::Int(sign * (value(high) * 100_000_000 + value(low))));
+    }
+    let word = digits(0, count)?;
+    match (word & POINTS, spelling) {
         (0, Spelling::Kept) if negative && word == 0 => None,
         (0, _) => Some(Value::Int(sign * value(word))),
         (_, Spelling::Kept) => None,

@@ -94,7 +94,7 @@ impl<'f, 'a> Frame<'f, 'a> {
     }
 }
 
-/// Some rows of a frame, ascending. A column computed for them has one value for each, in that order.
+/// Some rows of a frame. A column computed for them has one value for each, in that order.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Selection<'s> {
     /// Every one of this many.
@@ -121,7 +121,7 @@ impl Selection<'_> {
     }
 
     #[inline]
-    pub(crate) fn rows(self) -> impl ExactSizeIterator<Item = u32> {
+    pub(crate) fn rows(self) -> impl ExactSizeIterator<Item = u32> + Clone {
         (0..self.len()).map(move |place| self.row(place))
     }
 

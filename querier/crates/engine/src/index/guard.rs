@@ -58,8 +58,9 @@ impl<'e> Guard<'e> {
 
     /// Any one term's guard holds for them all, so tests are joined where they can be, and the narrowest is taken.
     fn of_all(terms: &'e [Expr]) -> Option<Self> {
-        let mut guards: Vec<Self> = Vec::new();
+        let (mut guards, mut sufficient) = (Vec::<Self>::new(), 0);
         for guard in terms.iter().filter_map(Self::of).take(16) {
+            sufficient += usize::from(guard.sufficient);
             let joined = guards.iter_mut().any(|known| match (&mut known.tests[..], &guard.tests[..]) {
                 ([known], [test]) => known.narrow(test),
                 _ => false,
@@ -68,9 +69,10 @@ impl<'e> Guard<'e> {
                 guards.push(guard);
             }
         }
+        let sufficient = guards.len() == 1 && sufficient == terms.len();
         let share = |guard: &Self| guard.tests.iter().map(Test::share).sum::<f64>();
         let tests = guards.into_iter().min_by(|a, b| share(a).total_cmp(&share(b)))?.tests;
-        Some(Self { tests, sufficient: false })
+        Some(Self { tests, sufficient })
     }
 }
 
@@ -81,11 +83,13 @@ impl<'e> Test<'e> {
         // Text may spell a number, but beside other text it compares as text; and a timestamp equals text that
         // hashes otherwise. So neither bounds a range, and a timestamp is in no hash.
         let bound = |index| constant(index).filter(|bound| !matches!(bound, Value::Text(_) | Value::Time(_)))?.number();
-        let range = |low, high| Some((Self::Range { subject, low, high }, false));
+        // Rounding a number to a float never takes it to the other side of a bound this small.
+        let is_exact = |index| bound(index).is_some_and(|bound| bound.to_float().abs() < 9e15);
+        let range = |low, high| Some((Self::Range { subject, low, high }, (1..expr.args.len()).all(is_exact)));
         let equal = |values: Vec<Value<'e>>| {
             let hashable = !values.iter().any(|value| matches!(value, Value::Time(_)));
             hashable.then(|| {
-                (Self::Equal { subjects: vec![subject], rows: values.into_iter().map(|v| vec![v]).collect() }, false)
+                (Self::Equal { subjects: vec![subject], rows: values.into_iter().map(|v| vec![v]).collect() }, true)
             })
         };
         let contains = |(text, sufficient): (&'e str, bool)| {
@@ -94,6 +98,10 @@ impl<'e> Test<'e> {
         match &expr.kind {
             Kind::Compare(Comparison::Equal) => equal(vec![constant(1)?]),
             Kind::In(set) => equal(set.values().collect()),
+            Kind::Compare(Comparison::Less) if is_exact(1) => {
+                range(f64::NEG_INFINITY, bound(1)?.to_float().next_down())
+            }
+            Kind::Compare(Comparison::Greater) if is_exact(1) => range(bound(1)?.to_float().next_up(), f64::INFINITY),
             Kind::Compare(Comparison::Less | Comparison::LessOrEqual) => range(f64::NEG_INFINITY, bound(1)?.to_float()),
             Kind::Compare(Comparison::Greater | Comparison::GreaterOrEqual) => {
                 range(bound(1)?.to_float(), f64::INFINITY)

@@ -1,54 +1,69 @@
 //! Which of many ranges hold a number.
 
-/// A segment tree over the ranges' bounds. A look-up visits only the nodes that hold some range.
+use querier_record::{Column, Number};
+
+/// A segment tree over the ranges' bounds. A look-up visits only the ranges that hold its number.
 pub(super) struct Intervals {
-    /// Ascending. Leaf `2 * i + 1` is bound `i` itself, and leaf `2 * i` is what lies between it and the one before.
+    /// Ascending. Leaf `i` is from bound `i - 1` to just under bound `i`.
     bounds: Vec<f64>,
-    /// The ranges that cover each node and not its parent. Node `n` has the children `2 * n` and `2 * n + 1`.
-    ranges: Vec<Vec<u32>>,
-    /// For each node, the nearest from it upwards that has ranges; 0 for none.
-    nearest: Vec<u32>,
+    /// The first link of each leaf's chain, which passes the ranges of every node above it. Link 0 ends a chain.
+    leaves: Vec<u32>,
+    links: Vec<Link>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Link {
+    number: u32,
+    next: u32,
 }
 
 impl Intervals {
     /// Each range is closed, and comes with the number that stands for it.
     pub(super) fn new(all: &[(f64, f64, u32)]) -> Self {
-        let mut bounds: Vec<f64> = all.iter().flat_map(|&(low, high, _)| [low, high]).collect();
+        let mut bounds: Vec<f64> = all.iter().flat_map(|&(low, high, _)| [low, high.next_up()]).collect();
         bounds.sort_unstable_by(f64::total_cmp);
         bounds.dedup();
-        let nodes = 2 * (2 * bounds.len() + 1);
-        let mut tree = Self { bounds, ranges: vec![Vec::new(); nodes], nearest: vec![0; nodes] };
-        for &(low, high, number) in all {
-            let (mut start, mut end) = (tree.leaf(low), tree.leaf(high) + 1);
+        // Node `n` has the children `2 * n` and `2 * n + 1`, and the ranges that cover it and not its parent.
+        let leaves = bounds.len() + 1;
+        let mut ranges = vec![Vec::new(); 2 * leaves];
+        for &(low, high, number) in all.iter().filter(|(low, high, _)| low <= high) {
+            let (mut start, mut end) = (leaves + leaf(&bounds, low), leaves + leaf(&bounds, high) + 1);
             while start < end {
                 if start % 2 == 1 {
-                    tree.ranges[start].push(number);
+                    ranges[start].push(number);
                 }
                 if end % 2 == 1 {
-                    tree.ranges[end - 1].push(number);
+                    ranges[end - 1].push(number);
                 }
                 (start, end) = (start.div_ceil(2), end / 2);
             }
         }
-        for node in 1..nodes {
-            tree.nearest[node] = if tree.ranges[node].is_empty() { tree.nearest[node / 2] } else { node as u32 };
+        let (mut firsts, mut links) = (vec![0; ranges.len()], vec![Link::default()]);
+        for (node, numbers) in ranges.into_iter().enumerate() {
+            firsts[node] = numbers.into_iter().fold(firsts[node / 2], |next, number| {
+                links.push(Link { number, next });
+                links.len() as u32 - 1
+            });
         }
-        tree
+        Self { bounds, leaves: firsts.split_off(leaves), links }
     }
 
-    /// Calls the function with the number of each range that holds the value.
-    #[inline]
-    pub(super) fn find(&self, value: f64, mut found: impl FnMut(u32)) {
-        let mut node = self.nearest[self.leaf(value)] as usize;
-        while node != 0 {
-            self.ranges[node].iter().for_each(|&number| found(number));
-            node = self.nearest[node / 2] as usize;
+    /// Calls the function with each range's number and each row whose value that range holds, row by row.
+    pub(super) fn find(&self, column: &Column<'_>, rows: usize, mut found: impl FnMut(u32, usize)) {
+        // In a loop of their own the searches overlap, since no branch waits for one.
+        let first = |number: Number| self.leaves[leaf(&self.bounds, number.to_float())];
+        let chains: Vec<u32> = (0..rows).map(|row| column.get(row).number().map_or(0, first)).collect();
+        for (row, mut link) in chains.into_iter().enumerate() {
+            while link != 0 {
+                let Link { number, next } = self.links[link as usize];
+                found(number, row);
+                link = next;
+            }
         }
     }
+}
 
-    #[inline]
-    fn leaf(&self, value: f64) -> usize {
-        let below = self.bounds.partition_point(|&bound| bound < value);
-        self.ranges.len() / 2 + 2 * below + usize::from(self.bounds.get(below) == Some(&value))
-    }
+#[inline]
+fn leaf(bounds: &[f64], value: f64) -> usize {
+    bounds.partition_point(|&bound| bound <= value)
 }

@@ -1,9 +1,10 @@
 //! The query index: for each record of a block, the queries whose filter it may pass.
 //!
-//! It only ever narrows the rows that a filter is run on, so it cannot change an answer. Equalities are looked up by
-//! hash, ranges in an interval tree, and substrings by one search for them all.
+//! Equalities are looked up by hash, ranges in an interval tree, and substrings by one search for them all. Where those
+//! are the whole filter, it is not run. Any other filter is run on the rows that they find.
 
 mod candidates;
+mod equalities;
 mod guard;
 mod intervals;
 mod subject;
@@ -12,28 +13,26 @@ mod substrings;
 use foldhash::HashMap;
 use querier_record::{Arena, Column, Kind};
 
-pub(crate) use candidates::Candidates;
+pub(crate) use candidates::{Candidates, Found};
+use equalities::Equalities;
 pub(crate) use guard::Guard;
 use guard::Test;
 use intervals::Intervals;
 use subject::Subject;
 use substrings::Substrings;
 
-use crate::expr::set::equality_hash;
 use crate::expr::{Expr, Scanned};
 use crate::{Micros, Query};
 
 /// With fewer filters than this, running each is as quick as looking them up.
 const FEWEST_WORTH_INDEXING: usize = 4;
 
-type ByHash = HashMap<u64, Vec<u32>>;
-
 /// Queries are known by their place in the list that the index was built from.
 #[derive(Default)]
 pub(crate) struct Index {
     subjects: Vec<Subject>,
-    /// For each list of subjects, the queries that want each hash of their values.
-    equalities: Vec<(Vec<usize>, ByHash)>,
+    /// For each list of subjects, the queries that want each row of their values.
+    equalities: Vec<(Vec<usize>, Equalities)>,
     ranges: Vec<(usize, Intervals)>,
     substrings: Vec<(usize, Substrings)>,
     /// Whether a record that the index finds for a query is known to pass its filter.
@@ -49,7 +48,7 @@ impl Index {
             guards.iter_mut().for_each(|(guard, _)| *guard = None);
         }
         let (mut index, mut known) = (Self::default(), HashMap::default());
-        let mut equalities: HashMap<Vec<usize>, ByHash> = HashMap::default();
+        let mut equalities: HashMap<Vec<usize>, Equalities> = HashMap::default();
         let mut ranges: HashMap<usize, Vec<_>> = HashMap::default();
         let mut substrings: HashMap<usize, HashMap<&str, Vec<u32>>> = HashMap::default();
         for (number, (guard, query)) in (0..).zip(guards) {
@@ -70,8 +69,7 @@ impl Index {
                         let table =
                             equalities.entry(order.iter().map(|&subject| places[subject]).collect()).or_default();
                         for row in rows {
-                            let hash = order.iter().fold(0, |hash, &subject| mix(hash, equality_hash(row[subject])));
-                            table.entry(hash).or_default().push(number);
+                            table.insert(&order.iter().map(|&subject| row[subject]).collect::<Vec<_>>(), number);
                         }
                     }
                     Test::Range { subject, low, high } => {
@@ -99,43 +97,33 @@ impl Index {
         self.unguarded.iter().map(|&query| query as usize)
     }
 
-    /// Finds the rows that each of the other queries must look at.
-    pub(crate) fn find<'a>(&'a self, scanned: &Scanned<'a>, arena: &'a Arena, now: Micros, found: &mut Candidates) {
+    /// Starts on a block.
+    pub(crate) fn start(&self, found: &mut Candidates) {
         found.start(self.sufficient.len());
+    }
+
+    /// Finds the rows that each of the other queries must look at, in the next part of the block.
+    pub(crate) fn find<'a>(&'a self, scanned: &Scanned<'a>, arena: &'a Arena, now: Micros, found: &mut Candidates) {
         let len = scanned.batch.len();
         let columns: Vec<Column<'a>> =
             self.subjects.iter().map(|subject| subject.eval(scanned, arena, now, found)).collect();
-        let mut hashes = Vec::with_capacity(len);
-        for (subjects, table) in &self.equalities {
-            hashes.clear();
-            hashes.resize(len, 0);
-            for column in subjects.iter().map(|&subject| &columns[subject]) {
-                hashes
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(row, hash)| *hash = mix(*hash, equality_hash(column.get(row))));
-            }
-            for (row, hash) in hashes.iter().enumerate() {
-                table.get(hash).into_iter().flatten().for_each(|&query| found.add(query, row));
-            }
+        for (subjects, equalities) in &self.equalities {
+            let columns: Vec<_> = subjects.iter().map(|&subject| &columns[subject]).collect();
+            equalities.find(&columns, len, |query, row| found.add(query, row));
         }
         for (subject, intervals) in &self.ranges {
-            for row in 0..len {
-                if let Some(number) = columns[*subject].get(row).number() {
-                    intervals.find(number.to_float(), |query| found.add(query, row));
-                }
-            }
+            intervals.find(&columns[*subject], len, |query, row| found.add(query, row));
         }
         for (subject, substrings) in
             self.substrings.iter().filter(|(subject, _)| columns[*subject].kinds().has(Kind::Text))
         {
             substrings.find(&columns[*subject], len, |query, row| found.add(query, row));
         }
+        found.pass(len);
+    }
+
+    /// Ends the block.
+    pub(crate) fn finish(&self, found: &mut Candidates) {
         found.finish(&self.sufficient);
     }
-}
-
-#[inline]
-fn mix(hash: u64, next: u64) -> u64 {
-    hash.rotate_left(23) ^ next
 }

@@ -1,5 +1,7 @@
 //! Which of many texts a text holds.
 
+use std::ops::Range;
+
 use aho_corasick::automaton::{Automaton, StateID};
 use aho_corasick::dfa::DFA;
 use aho_corasick::nfa::contiguous::NFA;
@@ -10,7 +12,9 @@ use querier_record::{Column, Value};
 const MOST_BYTES_FOR_A_TABLE: usize = 200_000;
 
 /// Each step of the automaton waits for the one before, so this many rows take their steps side by side.
-const LANES: usize = 4;
+const LANES: usize = 8;
+/// How many bytes of each are laid out at a time.
+const WINDOW: usize = 64;
 
 pub(super) struct Substrings {
     search: Search,
@@ -55,14 +59,17 @@ fn search(automaton: &impl Automaton, column: &Column<'_>, rows: usize, mut foun
                 _ => &[],
             });
         let (longest, mut states) = (texts.iter().map(|text| text.len()).max().unwrap_or(0), [start; LANES]);
-        for at in 0..longest {
-            for lane in 0..LANES {
-                // No text holds this byte, so past the end of a row's own the automaton finds nothing.
-                let byte = *texts[lane].get(at).unwrap_or(&0xFF);
-                states[lane] = automaton.next_state(Anchored::No, states[lane], byte);
-                if automaton.is_special(states[lane]) && automaton.is_match(states[lane]) {
-                    matches.push((states[lane], (first + lane) as u32));
-                }
+        for from in (0..longest).step_by(WINDOW) {
+            // No text holds this byte, so past the end of a row's own the automaton finds nothing.
+            let mut windows = [[0xFF; WINDOW]; LANES];
+            for (window, text) in windows.iter_mut().zip(texts) {
+                let part = &text[from.min(text.len())..text.len().min(from + WINDOW)];
+                window[..part.len()].copy_from_slice(part);
+            }
+            let mut places = 0..WINDOW.min(longest - from);
+            while advance(automaton, &windows, &mut places, &mut states) {
+                let ended = states.into_iter().zip(first as u32..).filter(|&(state, _)| automaton.is_match(state));
+                matches.extend(ended);
             }
         }
         matches.sort_unstable_by_key(|&(_, row)| row);
@@ -71,4 +78,23 @@ fn search(automaton: &impl Automaton, column: &Column<'_>, rows: usize, mut foun
                 .for_each(|each| found(automaton.match_pattern(state, each).as_usize(), row as usize));
         }
     }
+}
+
+/// Takes steps until some lane may be at the end of a match, and says whether one is. This small, it stays in registers.
+#[inline(never)]
+fn advance(
+    automaton: &impl Automaton,
+    windows: &[[u8; WINDOW]; LANES],
+    places: &mut Range<usize>,
+    states: &mut [StateID; LANES],
+) -> bool {
+    let (mut rest, mut now) = (places.clone(), *states);
+    let has_stopped = rest.any(|at| {
+        for (state, window) in now.iter_mut().zip(windows) {
+            *state = automaton.next_state(Anchored::No, *state, window[at % WINDOW]);
+        }
+        now.iter().any(|&state| automaton.is_special(state))
+    });
+    (*places, *states) = (rest, now);
+    has_stopped
 }

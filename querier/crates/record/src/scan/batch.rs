@@ -4,26 +4,33 @@ use std::ops::Range;
 
 use super::BadRecord;
 use super::keys::Keys;
+use super::simd::prefetch;
 use super::span::Span;
 use super::walk::Found;
 use crate::{Arena, Column, Path, Spelling, Value, json, number};
 
-/// The records of one block, as rows from 0, and its bad lines.
+/// More text than this is unlikely to be in the cache, so its values are asked for this many rows ahead.
+const MOST_CACHED: usize = 1 << 20;
+const AHEAD: usize = 12;
+
+/// The records of one block, or of a part of one, as rows from 0; and the block's bad lines.
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
     text: &'a str,
     keys: &'a Keys,
     found: &'a Found,
+    /// The row in the block of its first record.
+    first: usize,
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(text: &'a str, keys: &'a Keys, found: &'a Found) -> Self {
-        Self { text, keys, found }
+    pub(super) fn new(text: &'a str, keys: &'a Keys, found: &'a Found, first: usize) -> Self {
+        Self { text, keys, found, first }
     }
 
     /// How many records there are.
     pub fn len(&self) -> usize {
-        self.found.records.len()
+        self.found.records.len() - self.first
     }
 
     /// Whether there are none.
@@ -38,12 +45,12 @@ impl<'a> Batch<'a> {
 
     /// The line of a record, from 0.
     pub fn line(&self, row: usize) -> usize {
-        self.found.record_lines[row] as usize
+        self.found.record_lines[self.first + row] as usize
     }
 
     /// A record as it came.
     pub fn record(&self, row: usize) -> &'a str {
-        self.found.records[row].of(self.text)
+        self.found.records[self.first + row].of(self.text)
     }
 
     /// The lines that are not records, in order.
@@ -57,7 +64,9 @@ impl<'a> Batch<'a> {
             Some(spans) => (spans, None),
             None => (&self.found.records[..], Some(path).filter(|path| !path.keys().is_empty())),
         };
-        Field { text: self.text, spans, within, irregular: self.found.irregular }
+        let spans = spans.get(self.first..).unwrap_or_default();
+        let is_cold = matches!(self.found.records[self.first..], [first, .., last] if (last.start - first.start) as usize > MOST_CACHED);
+        Field { text: self.text, spans, within, irregular: self.found.irregular, is_cold }
     }
 
     /// The paths that the scanner has met in this block or before, up to a bound.
@@ -80,16 +89,26 @@ pub struct Field<'a, 'p> {
     /// The path to follow, if the spans are those of whole records.
     within: Option<&'p Path>,
     irregular: bool,
+    is_cold: bool,
 }
 
 impl<'a> Field<'a, '_> {
     /// The value in each of these records.
     #[inline]
-    pub fn read(&self, rows: impl ExactSizeIterator<Item = usize>, spelling: Spelling, arena: &'a Arena) -> Column<'a> {
+    pub fn read(
+        &self,
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+        spelling: Spelling,
+        arena: &'a Arena,
+    ) -> Column<'a> {
         let (text, spans) = (self.text, self.spans);
         // Each arm writes its value in place: one that is built and then moved costs as much as reading it.
         let mut values = vec![Value::Missing; rows.len()];
+        let mut ahead = self.is_cold.then(|| rows.clone().skip(AHEAD));
         for (value, row) in values.iter_mut().zip(rows) {
+            if let Some(span) = ahead.as_mut().and_then(|rows| spans.get(rows.next()?)) {
+                prefetch(&text.as_bytes()[span.start as usize]);
+            }
             let Some(span) = spans.get(row).filter(|span| !span.is_missing()) else { continue };
             let Some(Range { start, end }) = span.as_plain() else {
                 *value = self.read_slowly(row, spelling, arena);

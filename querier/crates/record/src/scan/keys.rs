@@ -173,11 +173,11 @@ impl Keys {
         }
     }
 
-    /// Drops the values that a repeated key overruled, and falls back on dotted keys.
-    pub(super) fn finish_block(&mut self) {
+    /// From this row on, drops the values that a repeated key overruled, and falls back on dotted keys.
+    pub(super) fn finish_rows(&mut self, first: usize) {
         for column in 0..self.columns.len() {
             if let Some(parent) = self.about[self.keys[self.columns[column].key as usize].parent as usize].column {
-                self.update(column, parent, |span, parent| {
+                self.update(column, parent, first, |span, parent| {
                     span.after(parent.start.wrapping_sub(parent.is_missing().into()))
                 });
             }
@@ -187,7 +187,7 @@ impl Keys {
             if let Some(other) = self.about[other as usize].column
                 && let Some(column) = self.column(id)
             {
-                self.update(column, other, |span, other| if span.is_missing() { other } else { span });
+                self.update(column, other, first, |span, other| if span.is_missing() { other } else { span });
             }
         }
     }
@@ -229,10 +229,11 @@ impl Keys {
         self.about[id as usize].column
     }
 
-    /// Replaces each span of one column by what the function makes of it and of the same row of another.
-    fn update(&mut self, column: usize, other: usize, function: impl Fn(Span, Span) -> Span) {
+    /// Replaces one column's spans from a row on by what the function makes of it and of the same row of another.
+    fn update(&mut self, column: usize, other: usize, first: usize, function: impl Fn(Span, Span) -> Span) {
         if let Ok([column, other]) = self.columns.get_disjoint_mut([column, other]) {
-            column.spans.iter_mut().zip(&other.spans).for_each(|(span, other)| *span = function(*span, *other));
+            let pairs = column.spans[first..].iter_mut().zip(&other.spans[first..]);
+            pairs.for_each(|(span, other)| *span = function(*span, *other));
         }
     }
 

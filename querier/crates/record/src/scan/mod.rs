@@ -14,12 +14,15 @@ mod walk;
 
 pub use batch::{Batch, Field};
 pub use flaw::{BadRecord, Flaw};
-pub use simd::Instructions;
+pub use simd::{Instructions, prefetch};
 
 use crate::block::PADDING;
 use crate::{Block, Path};
 use keys::Keys;
 use walk::{Found, Walk};
+
+/// The bytes of one part of a block.
+const PART: usize = 128 << 10;
 
 /// Finds the same paths in block after block.
 #[derive(Debug)]
@@ -64,15 +67,25 @@ impl Scanner {
 
     /// Validates each line of a block of under 2 GiB. A line is a record, a bad record, or blank.
     pub fn scan<'a>(&'a mut self, block: &'a mut Block) -> Batch<'a> {
+        self.scan_by_parts(block, |_| {})
+    }
+
+    /// Scans a block, and shows its records to the function a part at a time, while each is still in the cache.
+    pub fn scan_by_parts<'a>(&'a mut self, block: &'a mut Block, mut look: impl FnMut(Batch<'_>)) -> Batch<'a> {
         self.keys.start_block();
         self.found.clear();
         let padded = block.padded();
         let length = padded.len() - PADDING;
         let text = self.as_text(padded, length);
-        self.instructions.scan(&mut Walk::new(text, length, &mut self.keys, &mut self.found, self.limits));
+        let mut start = 0;
+        while start < length {
+            let (first, starts) = (self.found.records.len(), start..length.min(start + PART));
+            start = self.instructions.scan(&mut Walk::new(text, &mut self.keys, &mut self.found, self.limits), starts);
+            self.keys.finish_rows(first);
+            look(Batch::new(text, &self.keys, &self.found, first));
+        }
         self.found.bad.sort_by_key(|bad| bad.line);
-        self.keys.finish_block();
-        Batch::new(text, &self.keys, &self.found)
+        Batch::new(text, &self.keys, &self.found, 0)
     }
 
     /// The block as text, with each line that is not UTF-8 noted as bad, and blanked.

@@ -1,6 +1,7 @@
 //! Two questions about 32 bytes, answered with AVX2 or with plain words.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::keys::Id;
 use super::walk::Walk;
@@ -34,11 +35,11 @@ impl Instructions {
         Self::all().last().unwrap_or(Self(Choice::Portable))
     }
 
-    pub(super) fn scan(self, walk: &mut Walk<'_>) {
+    pub(super) fn scan(self, walk: &mut Walk<'_>, starts: Range<usize>) -> usize {
         match self.0 {
-            Choice::Portable => walk.lines(Portable),
+            Choice::Portable => walk.lines(Portable, starts),
             #[cfg(target_arch = "x86_64")]
-            Choice::Avx2(avx2) => walk.lines(avx2),
+            Choice::Avx2(avx2) => walk.lines(avx2, starts),
         }
     }
 }
@@ -46,6 +47,16 @@ impl Instructions {
 impl fmt::Display for Instructions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if matches!(self.0, Choice::Portable) { "portable" } else { "AVX2" })
+    }
+}
+
+/// Asks for the start of a value to be brought into the cache, and does not wait for it.
+#[inline(always)]
+pub fn prefetch<T>(_value: &T) {
+    // SAFETY: every x86-64 has SSE.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(_value).cast());
     }
 }
 

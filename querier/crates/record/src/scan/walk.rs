@@ -2,6 +2,8 @@
 //!
 //! Each function takes the place where something starts and gives the place after it, or `None` with the flaw noted.
 
+use std::ops::Range;
+
 use super::keys::{Id, Key, Keys, ROOT, UNKNOWN};
 use super::simd::Simd;
 use super::span::Span;
@@ -32,8 +34,6 @@ impl Found {
 
 pub(super) struct Walk<'a> {
     text: Text<'a>,
-    /// Where the lines end.
-    end: usize,
     keys: &'a mut Keys,
     found: &'a mut Found,
     limits: Limits,
@@ -41,16 +41,17 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(text: &'a str, end: usize, keys: &'a mut Keys, found: &'a mut Found, limits: Limits) -> Self {
-        Self { text: Text(text), end, keys, found, limits, flaw: (0, Flaw::CutOff) }
+    pub(super) fn new(text: &'a str, keys: &'a mut Keys, found: &'a mut Found, limits: Limits) -> Self {
+        Self { text: Text(text), keys, found, limits, flaw: (0, Flaw::CutOff) }
     }
 
-    pub(super) fn lines(&mut self, simd: impl Simd) {
-        let mut start = 0;
-        while start < self.end {
+    /// Walks the lines that start in this range, and gives the start of the next.
+    pub(super) fn lines(&mut self, simd: impl Simd, Range { mut start, end }: Range<usize>) -> usize {
+        while start < end {
             start = self.line(simd, start).unwrap_or_else(|| self.reject(start)) + 1;
             self.found.lines += 1;
         }
+        start
     }
 
     /// Gives the place of the line feed.

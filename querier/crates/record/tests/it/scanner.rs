@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use querier_record::{Arena, Block, Flaw, Instructions, Limits, Path, Scanner, Spelling, Value};
+use querier_record::{Arena, Batch, Block, Flaw, Instructions, Limits, Path, Scanner, Spelling, Value};
 use serde_json::value::RawValue;
 
 use crate::generate::{KEYS, damage, object};
@@ -116,6 +116,27 @@ fn a_dotted_key_stands_in_for_a_path() {
         {"a.b":{"c":4}}
         {"a":[{"b":{"c":0}}]}"#;
     assert_eq!(values(input, &["a", "b", "c"]), ["1", "2", "3", "4", "null"]);
+}
+
+#[test]
+fn the_parts_of_a_large_block_hold_its_records_in_order() {
+    let record = |n: usize| match n % 3 {
+        _ if n < 9_000 => format!("{{\"x\":{n},\"pad\":\"{:30}\"}}\n", ""),
+        0 => format!("{{\"a\":{{\"b\":{n}}}}}\nbad\n"),
+        1 => format!("{{\"a.b\":{n}}}\n\n"),
+        _ => format!("{{\"a\":{{\"b\":{n}}},\"a\":{{}}}}\n"),
+    };
+    let (path, arena, mut block) = (Path::new(["a", "b"]), Arena::new(), Block::default());
+    block.extend((0..60_000).map(record).collect::<String>().as_bytes());
+    let rows = |batch: Batch<'_>| -> Vec<_> {
+        let column = batch.field(&path).read(0..batch.len(), Spelling::Parsed, &arena);
+        (0..batch.len()).map(|row| (batch.line(row), column.get(row).to_string())).collect()
+    };
+    let (mut scanner, mut parts) = (Scanner::new([&path], Limits::default()), Vec::new());
+    let whole = rows(scanner.scan_by_parts(&mut block, |part| parts.push(rows(part))));
+    assert!(parts.len() > 3 && parts.concat() == whole);
+    let expected = (0..60_000).map(|n| if n < 9_000 || n % 3 == 2 { "null".to_owned() } else { n.to_string() });
+    assert!(whole.into_iter().map(|(_, value)| value).eq(expected));
 }
 
 #[test]
