@@ -1,11 +1,10 @@
 //! Group keys, and the table that numbers them.
 
 use std::hash::{BuildHasher, Hash};
-use std::hint::black_box;
 use std::sync::LazyLock;
 
 use foldhash::fast::RandomState;
-use querier_record::{Column, codec};
+use querier_record::{Column, codec, prefetch};
 
 use crate::rows::Runs;
 
@@ -55,15 +54,24 @@ pub(crate) struct KeyTable {
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Slot {
-    /// Never 0, but in a free slot. With it here, growing reads no key.
+    /// Never 0, but in a free slot. With it here, growing reads no key. See also [`IS_KEY`].
     hash: u32,
     number: u32,
 }
+
+/// Set in the hash of a key that is one small integer. No other key has that hash, so the key need not be read.
+const IS_KEY: u32 = 2;
 
 /// A table with more slots than this is unlikely to be in the cache.
 const MOST_CACHED: usize = 1 << 14;
 
 impl KeyTable {
+    /// A table with room for this many keys, of this many bytes in all.
+    pub(crate) fn with_room(keys: usize, bytes: usize) -> Self {
+        let slots = (keys * 4 / 3).next_power_of_two().max(8);
+        Self { keys: Runs::with_capacity(keys, bytes), slots: vec![Slot::default(); slots] }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.keys.len()
     }
@@ -94,18 +102,25 @@ impl KeyTable {
         numbers
     }
 
+    /// Asks for the slot of an encoded key to be brought into the cache.
+    #[inline]
+    pub(crate) fn prefetch(&self, key: &[u8]) {
+        self.slots.get(self.home(short_hash(key))).into_iter().for_each(prefetch);
+    }
+
     /// The number of one encoded key.
+    #[inline]
     pub(crate) fn number(&mut self, key: &[u8]) -> u32 {
         self.number_hashed(key, short_hash(key))
     }
 
     /// Brings into the cache what looking these keys up will read. In such short loops the misses overlap.
     fn fetch(&self, hashes: &[u32]) {
-        black_box(hashes.iter().fold(0, |sum, &hash| sum ^ self.slots[self.home(hash)].hash));
-        let found = hashes.iter().map(|&hash| self.slots[self.probe(hash, |_| true)]).filter(|slot| slot.hash != 0);
-        let keys: Vec<usize> = found.map(|slot| slot.number as usize).collect();
-        let keys: Vec<&[u8]> = keys.into_iter().map(|number| self.keys.get(number)).collect();
-        black_box(keys.iter().fold(0, |sum, key| sum ^ key.first().unwrap_or(&0) ^ key.last().unwrap_or(&0)));
+        hashes.iter().for_each(|&hash| prefetch(&self.slots[self.home(hash)]));
+        let to_compare = hashes.iter().filter(|&hash| hash & IS_KEY == 0);
+        let found = to_compare.map(|&hash| self.slots[self.probe(hash, |_| true)]).filter(|slot| slot.hash != 0);
+        let numbers: Vec<usize> = found.map(|slot| slot.number as usize).collect();
+        numbers.into_iter().filter_map(|number| self.keys.get(number).first()).for_each(prefetch);
     }
 
     #[inline]
@@ -113,7 +128,7 @@ impl KeyTable {
         if self.keys.len() >= self.slots.len() / 4 * 3 {
             self.grow();
         }
-        let place = self.probe(hash, |number| self.keys.get(number as usize) == key);
+        let place = self.probe(hash, |number| hash & IS_KEY != 0 || same(self.keys.get(number as usize), key));
         if self.slots[place].hash == 0 {
             self.slots[place] = Slot { hash, number: self.keys.len() as u32 };
             self.keys.push(key);
@@ -150,7 +165,21 @@ impl KeyTable {
     }
 }
 
+/// Whether two encoded keys are the same. Most are too short to be worth a call.
+#[inline]
+pub(crate) fn same(a: &[u8], b: &[u8]) -> bool {
+    let ends = |key: &[u8]| key.first_chunk::<8>().copied().zip(key.last_chunk::<8>().copied());
+    a.len() == b.len() && if (8..=16).contains(&a.len()) { ends(a) == ends(b) } else { a == b }
+}
+
 #[inline]
 fn short_hash(key: &[u8]) -> u32 {
-    (hash(key).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32 | 1
+    static SEED: LazyLock<u64> = LazyLock::new(|| hash(0));
+    let Some(small @ 0..0x4000_0000) = codec::as_integer(key) else {
+        return (hash(key).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32 & !IS_KEY | 1;
+    };
+    // Each step shuffles the numbers of 30 bits among themselves. They are kept in the high bits.
+    let seed = *SEED;
+    let mixed = ((small as u32 ^ seed as u32) << 2).wrapping_mul(0x7FEB_352D);
+    ((mixed ^ (mixed >> 15) ^ (seed >> 32) as u32) & !3).wrapping_mul(0x846C_A68B) | IS_KEY | 1
 }

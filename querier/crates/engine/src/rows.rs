@@ -34,6 +34,22 @@ impl<'a> Rows<'a> {
         Self::new(runs.len(), columns)
     }
 
+    /// As [`Rows::decode`], where the very same run may come again and again, and is then decoded once.
+    pub(crate) fn decode_repeated(runs: impl Iterator<Item = &'a [u8]>, width: usize) -> Self {
+        let (mut distinct, mut recent) = (Vec::<&[u8]>::new(), [0_u32; 512]);
+        let place = |run: &'a [u8]| {
+            let place = &mut recent[(run.as_ptr().addr() as u32).wrapping_mul(0x9E37_79B9) as usize >> 23];
+            if !distinct.get(*place as usize).is_some_and(|&known| std::ptr::eq(known, run)) {
+                *place = distinct.len() as u32;
+                distinct.push(run);
+            }
+            *place
+        };
+        let places: Vec<u32> = runs.map(place).collect();
+        let rows = Self::decode(distinct.into_iter(), width);
+        if rows.len == places.len() { rows } else { rows.take(&places) }
+    }
+
     /// These rows, in this order.
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
         let columns = self.columns.iter().map(|column| column.take(rows)).collect();

@@ -6,7 +6,7 @@ use datasketches::hll::{HllSketch, HllType, HllUnion};
 use querier_record::Value;
 use serde::{Deserialize, Serialize};
 
-use super::key_set::{KeySet, with_key};
+use super::key_set::{KeySet, with_whole_key};
 use super::{Aggregate, Entry, states};
 use crate::Estimate;
 use crate::expr::Scope;
@@ -61,10 +61,15 @@ impl Aggregate for CountDistinct {
 
     #[inline]
     fn add<'a>(&self, seen: &mut Seen, args: Args<'_, 'a>) -> Outcome<'a, ()> {
-        if !args.all().any(Value::is_null) {
-            with_key(args.all(), |key| self.insert(seen, key));
-        }
+        with_whole_key(args, |key| self.insert(seen, key));
         Ok(())
+    }
+
+    #[inline]
+    fn prefetch(seen: &Seen, args: Args<'_, '_>) {
+        if let Seen::Keys(keys) = seen {
+            keys.prefetch(args);
+        }
     }
 
     fn merge(&self, seen: &mut Seen, later: &Seen) {

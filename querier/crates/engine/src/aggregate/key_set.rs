@@ -2,10 +2,11 @@
 
 use std::cell::RefCell;
 
-use querier_record::{Value, codec};
+use querier_record::{Value, codec, prefetch};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::keys::KeyTable;
+use crate::functions::Args;
+use crate::keys::{KeyTable, same};
 
 /// Keys are searched one by one until they take this many bytes.
 const FEW_BYTES: usize = 128;
@@ -19,6 +20,16 @@ pub(super) fn with_key<'v, T>(values: impl Iterator<Item = Value<'v>>, function:
         values.for_each(|value| codec::encode_key(key, value));
         function(key)
     })
+}
+
+/// Calls the function with a row's arguments as one encoded key, unless one of them is null.
+#[inline(always)]
+pub(super) fn with_whole_key(args: Args<'_, '_>, function: impl FnOnce(&[u8])) {
+    match args.any(0) {
+        Value::Int(integer) if args.len() == 1 => function(&codec::of_integer(integer)),
+        _ if args.all().any(Value::is_null) => {}
+        _ => with_key(args.all(), function),
+    }
 }
 
 /// Numbers keys from 0, in the order in which they are first seen. Most groups have few, and pay for no table.
@@ -46,21 +57,33 @@ impl KeySet {
                 (number, number == next)
             }
             Self::Few(bytes) => {
-                if let Some(number) = few(bytes).position(|known| known == key) {
-                    return (number, false);
+                let mut number = 0;
+                for known in few(bytes) {
+                    if same(known, key) {
+                        return (number, false);
+                    }
+                    number += 1;
                 }
-                let number = few(bytes).count();
                 if bytes.len() + key.len() < FEW_BYTES {
                     bytes.reserve(1 + key.len());
                     bytes.push(key.len() as u8);
                     bytes.extend_from_slice(key);
                 } else {
-                    let mut table = Box::<KeyTable>::default();
+                    let mut table = Box::new(KeyTable::with_room(2 * number, 2 * FEW_BYTES));
                     few(bytes).chain([key]).for_each(|key| _ = table.number(key));
                     *self = Self::Many(table);
                 }
                 (number, true)
             }
+        }
+    }
+
+    /// Asks for what inserting a row's arguments will read to be brought into the cache.
+    #[inline]
+    pub(super) fn prefetch(&self, args: Args<'_, '_>) {
+        match self {
+            Self::Few(bytes) => bytes.iter().step_by(64).for_each(prefetch),
+            Self::Many(table) => with_whole_key(args, |key| table.prefetch(key)),
         }
     }
 

@@ -60,6 +60,12 @@ pub(crate) trait Aggregate: Clone + Send + Sync + 'static {
     /// Takes in one row. Rows come in input order. A fault leaves the row out.
     fn add<'a>(&self, state: &mut Self::State, args: Args<'_, 'a>) -> Outcome<'a, ()>;
 
+    /// Asks for what [`add`](Self::add) will read to be brought into the cache.
+    #[inline]
+    fn prefetch(state: &Self::State, _args: Args<'_, '_>) {
+        querier_record::prefetch(state);
+    }
+
     /// Takes in a state made from later rows.
     fn merge(&self, state: &mut Self::State, later: &Self::State);
 

@@ -9,7 +9,7 @@ use super::Aggregate;
 use crate::Estimate;
 use crate::checkpoint::{Reader, Writer};
 use crate::error::Result;
-use crate::expr::truth;
+use crate::expr::{Selection, truth};
 use crate::functions::{Args, Call};
 use crate::notice::Fault;
 
@@ -38,6 +38,10 @@ pub(crate) trait States: Any + Send + Sync {
     /// Takes in what `checkpoint` wrote of these groups.
     fn restore(&mut self, groups: &[u32], part: &mut Reader<'_>) -> Result<()>;
 }
+
+/// States with more bytes than this are unlikely to be in the cache, so those of this many rows are fetched at once.
+const MOST_CACHED: usize = 256 << 10;
+const FETCHED: usize = 64;
 
 pub(crate) fn states(aggregate: impl Aggregate) -> Box<dyn States> {
     Box::new(StatesOf { aggregate, states: Vec::new(), heap: 0, saved: BTreeMap::new() })
@@ -76,9 +80,16 @@ impl<A: Aggregate> States for StatesOf<A> {
     }
 
     fn add<'a>(&mut self, groups: &[u32], columns: &[Column<'a>], filter: Option<&Column<'a>>, call: Call<'_, 'a>) {
-        for (row, &group) in groups.iter().enumerate() {
-            if filter.is_none_or(|filter| matches!(truth(filter.get(row)), Ok(true))) {
-                let args = Args { columns, row, scope: call.scope };
+        let all = Selection::All(groups.len());
+        let passed = filter.map(|filter| all.keep(|row| matches!(truth(filter.get(row)), Ok(true))));
+        let (rows, is_cached) = (passed.as_deref().map_or(all, Selection::Some), self.bytes() <= MOST_CACHED);
+        for start in (0..rows.len()).step_by(FETCHED) {
+            let some = (start..rows.len().min(start + FETCHED)).map(|place| rows.row(place) as usize);
+            let some = some.map(|row| (groups[row], Args { columns, row, scope: call.scope }));
+            if !is_cached {
+                some.clone().for_each(|(group, args)| A::prefetch(&self.states[group as usize], args));
+            }
+            for (group, args) in some {
                 call.scope.settle(self.change(group, |aggregate, state| aggregate.add(state, args)), call.span);
             }
         }

@@ -74,11 +74,19 @@ fn bind_contains(part: Option<Value<'_>>) -> Kernel {
 
 fn replace<'a>(args: Args<'_, 'a>) -> Outcome<'a> {
     let (text, from, to) = (args.text(0)?, args.text(1)?, args.text(2)?);
-    match if from.is_empty() { 0 } else { text.matches(from).count() } {
+    let finder = Finder::new(from);
+    match if from.is_empty() { 0 } else { finder.find_iter(text.as_bytes()).count() } {
         0 => Ok(Value::Text(text)),
         count => {
             let bytes = count.saturating_mul(to.len()).saturating_add(text.len() - count * from.len());
-            args.make_text(bytes, || text.replace(from, to))
+            args.make_text(bytes, || {
+                let (mut replaced, mut end) = (String::with_capacity(bytes), 0);
+                for start in finder.find_iter(text.as_bytes()) {
+                    replaced.extend([&text[end..start], to]);
+                    end = start + from.len();
+                }
+                replaced + &text[end..]
+            })
         }
     }
 }

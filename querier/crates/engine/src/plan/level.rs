@@ -96,6 +96,7 @@ impl<'p> Planner<'p> {
             self.variables += view.names.len();
         }
         self.filter(select.filter.as_ref(), &names)?;
+        names.joined.iter().for_each(|joined| self.push_down(select, joined));
         let event_window = match select.window {
             Some(Window::Event { shape, grace }) => Some((shape, grace)),
             Some(Window::Processing(clause)) => {

@@ -12,6 +12,7 @@ mod joined;
 mod level;
 mod look;
 mod persistent;
+mod pushdown;
 mod statement;
 mod tables;
 mod whole;

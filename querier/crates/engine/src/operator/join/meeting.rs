@@ -72,10 +72,10 @@ impl<'m, 'a> Meeting<'m, 'a> {
     ) -> Result<()> {
         let (plan, side) = (self.plan, self.side);
         let closed = plan.reach.closed_before(side, watermark);
-        let mut pairs = Vec::new();
+        let mut pairs = Vec::with_capacity(self.probes.len().min(CHUNK));
         for probe in 0..self.probes.len() {
             let Probe { key, place, .. } = self.probes[probe];
-            let candidates = key.into_iter().flat_map(|key| other.find(key, plan.reach.partners(side, place)));
+            let candidates = other.find(key, plan.reach.partners(side, place));
             // A row that nothing more can match is given now, in its turn, if nothing has matched it.
             let unmatched = (plan.is_outer[side] && (key.is_none() || place < closed)).then_some(None);
             for partner in candidates.map(Some).chain(unmatched) {
@@ -108,12 +108,14 @@ impl<'m, 'a> Meeting<'m, 'a> {
     fn give(&mut self, pairs: &[Pair<'_>], next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         let (plan, side, other) = (self.plan, self.side, 1 - self.side);
         let taken: Vec<u32> = pairs.iter().map(|pair| self.probes[pair.probe].row).collect();
-        let own = self.rows.columns[plan.columns[side].clone()].iter().map(|column| column.take(&taken)).collect();
+        let (rows, is_each_once) = (self.rows, taken.iter().copied().eq(0..self.rows.len as u32));
+        let own = rows.columns[plan.columns[side].clone()].iter();
+        let own = own.map(|column| if is_each_once { column.view() } else { column.take(&taken) }).collect();
         // With no partner its fields are missing, not null, so a bare name goes on to the next source.
         let mut absent = Vec::new();
         plan.columns[other].clone().for_each(|_| codec::encode(&mut absent, Value::Missing));
         let partners = pairs.iter().map(|pair| pair.partner.map_or(&absent[..], |(_, kept)| &kept.row));
-        let partners = Rows::decode(partners, plan.columns[other].len()).columns;
+        let partners = Rows::decode_repeated(partners, plan.columns[other].len()).columns;
         let stamps = pairs.iter().map(|pair| {
             let Probe { place, stamp, .. } = self.probes[pair.probe];
             plan.stamp(side, place, stamp, pair.partner.map(|(_, kept)| kept.stamp))

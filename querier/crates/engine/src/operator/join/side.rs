@@ -66,11 +66,10 @@ impl Side {
 
     /// The rows with this key at these places, each with its index among those of the key.
     #[inline]
-    pub(super) fn find(&self, key: u64, places: RangeInclusive<i64>) -> impl Iterator<Item = (usize, &Kept)> {
-        self.by_key.get(&key).into_iter().flat_map(move |rows| {
-            let range = at(rows, &places);
-            range.clone().zip(rows.range(range))
-        })
+    pub(super) fn find(&self, key: Option<u64>, places: RangeInclusive<i64>) -> impl Iterator<Item = (usize, &Kept)> {
+        static NONE: VecDeque<Kept> = VecDeque::new();
+        let rows = key.and_then(|key| self.by_key.get(&key)).unwrap_or(&NONE);
+        at(rows, &places).map(|index| (index, &rows[index]))
     }
 
     /// A row that is about to be changed.
@@ -173,6 +172,9 @@ fn index_of(rows: &VecDeque<Kept>, (arrival, _, place): Address) -> Option<usize
 /// Which of a key's rows are at these places.
 #[inline]
 fn at(rows: &VecDeque<Kept>, places: &RangeInclusive<i64>) -> Range<usize> {
+    if rows.front().into_iter().chain(rows.back()).all(|row| places.contains(&row.place)) {
+        return 0..rows.len();
+    }
     rows.partition_point(|row| row.place < *places.start())..rows.partition_point(|row| row.place <= *places.end())
 }
 
