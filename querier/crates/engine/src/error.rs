@@ -50,6 +50,17 @@ pub enum Error {
         /// The most that it may take, in bytes.
         cap: usize,
     },
+    /// The query made more of one block of records than a block's share of the memory budget.
+    #[error(
+        "the query makes more than {} of values from one block of records, which is a block's share of the memory \
+         budget; try shorter values or a narrower WHERE, or raise the budget with --memory",
+        size(*most)
+    )]
+    #[non_exhaustive]
+    BlockMemory {
+        /// That share, in bytes.
+        most: usize,
+    },
     /// The query gave results faster than its rate limit.
     #[error(
         "the query gave {rate:.0} results a second, and the rate limit is {limit:.0}; try a narrower WHERE, or a \

@@ -10,6 +10,9 @@ use crate::error::{Error, Result};
 /// However small the budget, one block may use this much on its way through a query.
 const LEAST_SCRATCH: usize = 64 << 20;
 
+/// Every thread may be at work on a block, and each block's values are copied into a result, so one gets only a share.
+const BLOCK_SHARE: usize = 16;
+
 /// The default budget where the machine does not say what it has.
 const UNKNOWN_MACHINE: usize = 1 << 30;
 
@@ -56,9 +59,19 @@ impl Budget {
         self.pool.used.load(Relaxed)
     }
 
-    /// What one query may use for a moment, beside its state: for one block's values, or for a result.
+    /// What one query may use for a moment, beside its state, as for a result.
     pub(crate) fn scratch(&self) -> usize {
         self.limit.max(LEAST_SCRATCH)
+    }
+
+    /// What the values that one query makes of one block may take.
+    pub(crate) fn block_scratch(&self) -> usize {
+        (self.limit / BLOCK_SHARE).max(LEAST_SCRATCH)
+    }
+
+    pub(crate) fn block_exceeded(&self) -> Error {
+        let most = self.block_scratch();
+        if most < self.limit { Error::BlockMemory { most } } else { self.exceeded() }
     }
 
     pub(crate) fn exceeded(&self) -> Error {

@@ -48,6 +48,15 @@ async fn one_that_grows_too_large_is_ended() {
 }
 
 #[tokio::test]
+async fn one_that_makes_too_much_of_a_block_is_ended_long_before_the_threads_together_fill_the_memory() {
+    let node = Node::start("--memory 1GiB").await;
+    node.post("s", "").await;
+    let greedy = node.query("SELECT REPEAT('x', 1000000 + n) FROM s").await;
+    flood(&node, &greedy.id, 100).await;
+    assert_fails(&greedy.end().await.1, &["64.0 MiB of values from one block", "try"]);
+}
+
+#[tokio::test]
 async fn one_whose_reader_stalls_is_ended_after_the_rows_that_it_was_sent() {
     let node = Node::start("--max-backlog 1MB").await;
     node.post("s", "").await;

@@ -167,7 +167,7 @@ impl<'a> Scope<'a> {
 
     /// A scope that has room for only this many bytes.
     pub(crate) fn frugal(self, bytes: usize) -> Self {
-        Self { reserved: Cell::new(self.settings.budget.scratch() - bytes), ..self }
+        Self { reserved: Cell::new(self.settings.budget.block_scratch() - bytes), ..self }
     }
 
     /// Asks for memory before it is used.
@@ -175,7 +175,7 @@ impl<'a> Scope<'a> {
     pub(crate) fn reserve(&self, bytes: usize) -> Outcome<'a, ()> {
         // The second bound keeps the length of any one value within 32 bits.
         let total = self.reserved.get().saturating_add(bytes);
-        let fits = total <= self.settings.budget.scratch() && bytes < 1 << 31;
+        let fits = total <= self.settings.budget.block_scratch() && bytes < 1 << 31;
         self.reserved.set(if fits { total } else { usize::MAX });
         if fits { Ok(()) } else { Err(Fault::Memory) }
     }
@@ -222,6 +222,6 @@ impl<'a> Scope<'a> {
     /// The faults to give notice of, unless the memory ran out.
     #[inline]
     pub(crate) fn finish(self) -> Result<Faults> {
-        if self.reserved.get() == usize::MAX { Err(self.settings.budget.exceeded()) } else { Ok(self.faults) }
+        if self.reserved.get() == usize::MAX { Err(self.settings.budget.block_exceeded()) } else { Ok(self.faults) }
     }
 }
