@@ -77,7 +77,9 @@ impl Node {
         command.env("QUERIER_ACCEPT_TIMEOUT", "60s").envs(environment.iter().copied());
         let (process, log, url) = launch(&mut command).await;
         let certificate = Some(folder.path().join("cert.pem")).filter(|path| path.exists());
-        let client = pubsub_rest::http_client(&url.parse().unwrap(), certificate.as_deref()).unwrap().build().unwrap();
+        let client = pubsub_rest::http_client(&url.parse().unwrap(), certificate.as_deref()).unwrap();
+        // A test that blocks its runtime would not notice that the server has closed an idle connection.
+        let client = client.pool_max_idle_per_host(0).build().unwrap();
         Self { url, folder, process, command, log, client }
     }
 
