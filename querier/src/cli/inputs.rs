@@ -52,6 +52,7 @@ impl Streams {
     pub(super) fn plan(
         &self,
         queries: &[Query],
+        is_written: impl Fn(&StreamName) -> bool,
         inputs: Vec<Input>,
         find_topic: impl Fn(&str, bool) -> Result<Option<Topic>, Failure>,
     ) -> Result<Vec<Planned>, Failure> {
@@ -65,6 +66,9 @@ impl Streams {
                     continue;
                 }
                 let inputs = self.inputs_of(name, has_default);
+                if inputs.is_empty() && is_written(name) {
+                    continue;
+                }
                 let is_first_name = !default.names.iter().any(|name| matches!(name, StreamName::Named(_)));
                 if let Some(same) = planned.iter_mut().find(|stream| {
                     stream.inputs == inputs && (inputs == [Input::Stdin] || *name == StreamName::Default)

@@ -15,13 +15,14 @@ use super::formats::Formats;
 use super::gauge::Gauge;
 use super::inputs::{Input, Planned, Streams};
 use super::limits::Limits;
+use super::pipeline::Pipeline;
 use super::print::{Output, Printing};
 use super::reader::Reader;
 use super::rejects::Rejects;
 use super::signals::Signals;
 use super::topic::{Destination, Subscriptions, Topics};
 use super::{Failure, files, say};
-use crate::{Client, Error, Query, ReadOptions, RunningQuery, SERVICE, Settings, SqlSerDe};
+use crate::{Client, Error, Query, ReadOptions, RunningQuery, SERVICE, Settings, SqlSerDe, Stream};
 
 /// Both ends are in this process, so neither gives up on the other, even if the process is stopped for a long while.
 const PATIENCE: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -57,6 +58,8 @@ pub(super) struct Script {
 /// Queries and their inputs, which are known to fit each other. Nothing has been read or written yet.
 pub(super) struct Prepared {
     queries: Vec<Query>,
+    /// Present if the script does more than ask.
+    pipeline: Option<Pipeline>,
     streams: Vec<Planned>,
     settings: Settings,
     options: ReadOptions,
@@ -72,9 +75,10 @@ impl Prepared {
 impl Local {
     pub(super) fn prepare(&self, script: &Script, inputs: Vec<Input>) -> Result<Prepared, Failure> {
         let settings = self.limits.settings().map_err(Failure::usage)?;
-        let queries = self.queries(script, &settings)?;
-        let zone = self.limits.time_zone.as_deref();
-        let streams = self.streams.plan(&queries, inputs, |input, is_table| {
+        let (queries, pipeline) = self.queries(script, &settings)?;
+        let (zone, selects) = (self.limits.time_zone.as_deref(), pipeline.as_ref().map_or(&queries, |it| &it.selects));
+        let is_written = |stream: &_| pipeline.as_ref().is_some_and(|pipeline| pipeline.writes(stream));
+        let streams = self.streams.plan(selects, is_written, inputs, |input, is_table| {
             self.topics.find(input, is_table, zone).map_err(Failure::Usage)
         })?;
         let topics: Vec<_> = streams.iter().flat_map(|stream| &stream.topics).collect();
@@ -83,9 +87,14 @@ impl Local {
                 "a topic's messages are JSON; --input-format and --encoding are for files and pipes",
             ));
         }
+        if pipeline.is_some() && topics.iter().any(|topic| topic.group.is_some()) {
+            return Err(Failure::usage(
+                "--group is for one SELECT; to go on where a script stopped, submit it to a server",
+            ));
+        }
         let destination = self.topics.check(&queries, &topics).map_err(Failure::Usage)?;
         let settings = self.streams.declare(settings, &streams)?;
-        let prepared = Prepared { queries, streams, settings, options: self.formats.options()?, destination };
+        let prepared = Prepared { queries, pipeline, streams, settings, options: self.formats.options()?, destination };
         files::keep_apart(prepared.inputs(), self.rejects.as_deref())?;
         Ok(prepared)
     }
@@ -110,26 +119,33 @@ impl Local {
         rejects.finish().and(outcome)
     }
 
-    fn queries(&self, Script { text, origin }: &Script, settings: &Settings) -> Result<Vec<Query>, Failure> {
-        let queries =
-            Query::parse_script(text, settings).map_err(|error| Failure::usage(format_args!("{origin}{error}")))?;
+    fn queries(
+        &self,
+        Script { text, origin }: &Script,
+        settings: &Settings,
+    ) -> Result<(Vec<Query>, Option<Pipeline>), Failure> {
+        let mistaken = |mistake| Failure::usage(format_args!("{origin}{mistake}"));
+        let queries = Query::parse_script(text, settings).map_err(mistaken)?;
+        if let Some(pipeline) = Pipeline::of(text, origin, &queries, settings).map_err(mistaken)? {
+            return Ok((pipeline.questions(), Some(pipeline)));
+        }
         let reads_the_past = |plan: &&Arc<Plan>| plan.past(SystemTime::now()).is_some();
         let live = queries.iter().map(Plan::of).filter(reads_the_past).try_for_each(|plan| plan.check_live());
-        live.map_err(|error| Failure::usage(format_args!("{origin}{error}")))?;
+        live.map_err(mistaken)?;
         match queries.len() {
             0 => Err(Failure::usage(format_args!("{origin}there is no statement; write one such as SELECT COUNT(*)"))),
             count if count > self.limits.max_queries => Err(Failure::usage(format_args!(
                 "{origin}there are {count} statements, and the limit on running queries is {}; raise it with --max-queries",
                 self.limits.max_queries
             ))),
-            _ => Ok(queries),
+            _ => Ok((queries, None)),
         }
     }
 
     async fn run(
         &self,
         registry: &Registry,
-        Prepared { queries, streams, settings, options, destination }: Prepared,
+        Prepared { queries, pipeline, streams, settings, options, destination }: Prepared,
         printing: Printing,
         gauge: &Arc<Gauge>,
         rejects: Arc<Rejects>,
@@ -138,13 +154,17 @@ impl Local {
         let bus = Bus::new(MemoryPubSub::new());
         let service = bus.service(SERVICE).lease(PATIENCE).accept_timeout(PATIENCE).recovery_timeout(PATIENCE);
         let backend = self.limits.backend(&bus, settings).service(service.clone()).max_backlog(None).grace(PATIENCE);
-        let backend = backend.planned(queries.iter().filter(|query| !Plan::of(query).needs_declarations()));
+        let backend =
+            backend.planned(queries.iter().filter(|query| pipeline.is_none() && !Plan::of(query).needs_declarations()));
         let backend = backend.strict(self.strict).on_bad_record(move |record| rejects.add(record)).start().await?;
         let mut readers: Vec<_> =
             streams.into_iter().map(|planned| Reader::open(&backend, planned, &options, gauge)).collect();
 
         let client = Client::builder(&bus).service(service).serde(SqlSerDe::lazy()).connect().await?;
-        let started = submit(&client, &queries).await?;
+        let started = match &pipeline {
+            Some(pipeline) => pipeline.start(&client).await?,
+            None => (1..).zip(submit(&client, &queries).await?).collect(),
+        };
         let mut subscriptions = Subscriptions::new(registry, &queries[0]);
         for reader in &mut readers {
             reader.subscribe(&mut subscriptions).await?;
@@ -153,26 +173,42 @@ impl Local {
             Some(destination) => destination.open(registry, printing).await?,
             None => printing,
         };
-        for (number, running) in (1..).zip(started) {
-            tokio::spawn(forward(running, format!("q{number}"), clips.clone()));
+        for (number, running) in started {
+            tokio::spawn(forward(running, number, clips.clone()));
         }
-        drop(clips);
-        gauge.watch(readers.iter().map(|reader| reader.stream.clone()).collect());
+        let inputs: Vec<_> = readers.iter().map(|reader| reader.stream.clone()).collect();
+        gauge.watch(inputs.clone());
         let mut readers: JoinSet<bool> = readers.into_iter().map(Reader::read).collect();
         let topics = subscriptions.start(&written);
 
-        let printed = tokio::select! {
-            printed = &mut outcome => printed,
-            () = signals.next() => {
+        let printed = if let Some(pipeline) = pipeline {
+            let interrupted = async {
+                signals.next().await;
                 say("notice", "interrupted; this is the result so far");
-                let stopped = topics.interrupt();
-                tokio::spawn(async {
-                    stopped.await;
-                    backend.shutdown().await
-                });
-                tokio::select! {
-                    printed = outcome => printed,
-                    () = signals.next() => return Err(Failure::Reported),
+                // The end passes through the script's queries, so that its tables are still asked.
+                inputs.iter().for_each(Stream::end);
+                signals.next().await;
+            };
+            tokio::select! {
+                Err(failure) = pipeline.finish(&backend, &client, clips) => return Err(failure),
+                () = interrupted => return Err(Failure::Reported),
+                printed = outcome => printed,
+            }
+        } else {
+            drop(clips);
+            tokio::select! {
+                printed = &mut outcome => printed,
+                () = signals.next() => {
+                    say("notice", "interrupted; this is the result so far");
+                    let stopped = topics.interrupt();
+                    tokio::spawn(async {
+                        stopped.await;
+                        backend.shutdown().await
+                    });
+                    tokio::select! {
+                        printed = outcome => printed,
+                        () = signals.next() => return Err(Failure::Reported),
+                    }
                 }
             }
         };
@@ -200,7 +236,8 @@ async fn submit(client: &Client, queries: &[Query]) -> Result<Vec<RunningQuery>,
     futures::stream::iter(submissions).buffered(SUBMITTED_AT_ONCE).try_collect().await
 }
 
-async fn forward(mut query: RunningQuery, id: String, clips: tokio::sync::mpsc::Sender<crate::Clip>) {
+pub(super) async fn forward(mut query: RunningQuery, number: usize, clips: tokio::sync::mpsc::Sender<crate::Clip>) {
+    let id = format!("q{number}");
     while let Some(mut clip) = query.next_clip().await {
         clip.id.clone_from(&id);
         if clips.send(clip).await.is_err() {

@@ -14,6 +14,7 @@ mod limits;
 mod listening;
 mod live;
 mod local;
+mod pipeline;
 mod print;
 mod reader;
 mod rejects;

@@ -40,7 +40,7 @@ async fn the_serde_chooses_where_a_query_is_first_parsed() {
     assert_eq!((mistake.line(), mistake.column()), (2, 3));
 
     let lazy = Client::builder(&bus).serde(SqlSerDe::lazy()).connect().await.unwrap();
-    assert!(matches!(lazy.submit("SELECT TWISE(a)").await, Err(Error::Refused(reason)) if reason.contains("TWICE")));
+    assert!(matches!(lazy.submit("SELECT TWISE(a)").await, Err(Error::Sql(it)) if it.to_string().contains("TWICE")));
     let query = lazy.submit("SELECT TWICE(a) AS b LIMIT 1").await.unwrap();
     hits.push(&json!({"a": 4})).await.unwrap();
     assert_eq!(query.rows::<Value>().await.unwrap(), [json!({"b": 8})]);

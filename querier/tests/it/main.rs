@@ -12,6 +12,8 @@ mod index;
 mod library;
 #[cfg(feature = "cli")]
 mod manual;
+#[cfg(feature = "sqlite")]
+mod persistent;
 #[cfg(feature = "cli")]
 mod picture;
 #[cfg(feature = "cli")]

@@ -48,3 +48,8 @@ fn the_page_on_the_terminal() {
 fn the_page_on_time_and_joins() {
     check("docs/time-and-joins.md");
 }
+
+#[test]
+fn the_page_on_persistent_queries() {
+    check("docs/persistent.md");
+}

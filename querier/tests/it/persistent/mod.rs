@@ -1,0 +1,10 @@
+//! Streams, tables and persistent queries.
+
+mod catalog;
+mod lab;
+mod reading;
+mod sinks;
+mod storage;
+mod tables;
+#[cfg(feature = "cli")]
+mod trial;
