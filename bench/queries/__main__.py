@@ -17,7 +17,7 @@ from pathlib import Path
 
 from queries.bench import DATA, ROOT, Bench, BenchError
 from queries.report import HEADER, Row
-from queries.suites import bullet, events, groups, latency, many, nexmark, service, shapes, startup, tables
+from queries.suites import bullet, events, groups, latency, many, nexmark, persistent, service, shapes, startup, tables
 
 SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "core": events.core,
@@ -31,6 +31,7 @@ SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "startup": startup.startup,
     "nexmark": nexmark.nexmark,
     "service": service.service,
+    "persistent": persistent.persistent,
     "windows": events.windows,
 }
 
@@ -57,7 +58,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench/run",
         description=__doc__,
-        epilog="suites:\n" + "\n".join(f"  {name:9}{suite.__doc__}" for name, suite in SUITES.items()),
+        epilog="suites:\n" + "\n".join(f"  {name:12}{suite.__doc__}" for name, suite in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="what to run (default: all)")

@@ -90,17 +90,22 @@ def read(connection: HTTPConnection) -> bytes:
 
 @contextmanager
 def serve(bench: Bench) -> Iterator[Server]:
-    """A server with its defaults, on two threads, that has an empty stream named `events`."""
-    with TemporaryDirectory(dir=bench.scratch) as folder, (log := Path(folder, "log")).open("wb") as stderr:
-        flags = ["--listen", "127.0.0.1:0", "--threads", "2", "--data-dir", f"{folder}/data"]
-        with subprocess.Popen([bench.program, "serve", *flags], stderr=stderr) as process:
-            try:
-                while not (address := log.read_text().partition("listening on ")[2]).endswith("\n"):
-                    if process.poll() is not None:
-                        raise BenchError(f"the server did not start:\n{log.read_text()}")
-                    time.sleep(0.01)
-                server = Server(process.pid, int(address.splitlines()[0].rpartition(":")[2]))
-                server.ask("POST", "/v1/streams/events/records", b"")
-                yield server
-            finally:
-                process.kill()
+    """A new server that has an empty stream named `events`."""
+    with TemporaryDirectory(dir=bench.scratch) as folder, serve_in(bench, Path(folder)) as server:
+        server.ask("POST", "/v1/streams/events/records", b"")
+        yield server
+
+
+@contextmanager
+def serve_in(bench: Bench, folder: Path) -> Iterator[Server]:
+    """A server with its defaults, on two threads. It ends by SIGKILL."""
+    log, flags = folder / "log", ["--listen", "127.0.0.1:0", "--threads", "2", "--data-dir", f"{folder}/data"]
+    with log.open("wb") as stderr, subprocess.Popen([bench.program, "serve", *flags], stderr=stderr) as process:
+        try:
+            while not (address := log.read_text().partition("listening on ")[2]).endswith("\n"):
+                if process.poll() is not None:
+                    raise BenchError(f"the server did not start:\n{log.read_text()}")
+                time.sleep(0.01)
+            yield Server(process.pid, int(address.splitlines()[0].rpartition(":")[2]))
+        finally:
+            process.kill()

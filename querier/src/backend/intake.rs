@@ -17,7 +17,7 @@ use super::feed::{Feed, Load};
 use super::gauges::Counters;
 use super::job::{Job, Turns, Waiting, Work};
 use super::log::Incident;
-use super::pace::report_quiet;
+use super::pace::{Upstream, report_quiet};
 use super::running::{Reader, Running};
 use super::sample::Sample;
 use crate::{Error, Query, Result};
@@ -40,6 +40,7 @@ pub(super) struct Intake {
     /// The only query that it is read for, if it is not shared.
     pub(super) owner: Option<Arc<Running>>,
     pub(super) counters: Counters,
+    pub(super) upstream: Upstream,
     /// Present in a server's shared streams.
     pub(super) sample: Mutex<Option<Sample>>,
     order: Mutex<Order>,
@@ -82,7 +83,12 @@ struct Order {
 }
 
 impl Intake {
-    pub(super) fn new(name: &str, owner: Option<Arc<Running>>, context: &Arc<Context>) -> Arc<Self> {
+    pub(super) fn new(
+        name: &str,
+        owner: Option<Arc<Running>>,
+        upstream: Upstream,
+        context: &Arc<Context>,
+    ) -> Arc<Self> {
         let is_sampled = owner.is_none() && !context.options.is_trial;
         let sample = is_sampled.then(|| Sample::new(&context.options.settings, context.now())).flatten();
         let roster = Arc::new(Roster::new(&context.options.settings));
@@ -91,6 +97,7 @@ impl Intake {
             name: name.to_owned(),
             owner,
             counters: Counters::default(),
+            upstream,
             sample: Mutex::new(sample),
             order: Mutex::new(Order {
                 feeds: Vec::new(),
@@ -133,8 +140,9 @@ impl Intake {
         order.timed.retain(|reader| reader.query.is_running());
         // With no room, a feed may have records that wait for some.
         if self.room.available_permits() > 0 {
+            let is_owed = self.upstream.is_behind();
             for feed in order.feeds.iter().filter(|feed| feed.is_caught_up.load(Relaxed)) {
-                feed.quiet_ticks.fetch_add(1, Relaxed);
+                feed.quiet_ticks.update(Relaxed, Relaxed, |ticks| if is_owed { 0 } else { ticks.saturating_add(1) });
             }
             let changes = order.feeds.iter().map(|feed| feed.progress()).collect();
             self.report(&mut order, changes);
@@ -145,6 +153,10 @@ impl Intake {
     #[cfg(feature = "cli")]
     pub(super) fn first_reader(&self) -> Option<Reader> {
         self.order.lock().roster.handles().find(|reader| !reader.query.is_persistent).cloned()
+    }
+
+    pub(super) fn has_backlog(&self) -> bool {
+        self.order.lock().feeds.iter().any(|feed| !feed.is_caught_up.load(Relaxed))
     }
 
     pub(super) fn timed_readers(&self) -> Vec<Reader> {

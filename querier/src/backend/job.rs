@@ -114,6 +114,9 @@ impl Job {
         counts.tally.records += scan.batch.len() as u64;
         counts.tally.bad += scan.batch.bad().len() as u64;
         let batch = scan.batch;
+        if self.intake.owner.as_ref().is_none_or(|owner| owner.is_persistent) {
+            context.is_busy.store(true, Relaxed);
+        }
         self.intake.counters.records.fetch_add(batch.len() as u64, Relaxed);
         self.intake.counters.bad_records.fetch_add(batch.bad().len() as u64, Relaxed);
         let report = |line, reason, bytes, is_valid| {

@@ -119,7 +119,7 @@ impl Link {
             begin => begin,
         };
 
-        let own = Stream::private(&ties.entry.name, &ties.running, &shared.context);
+        let own = ties.entry.stream.private(&ties.running);
         ties.attach(&own, None);
         *ties.current.lock() = match &begin {
             Begin::Near(cursor) | Begin::Past(cursor) => ties.read_alone(&own, cursor.clone(), manner)?,

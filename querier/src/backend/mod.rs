@@ -32,9 +32,10 @@ mod transient;
 mod watch;
 
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant, SystemTime};
 
-use pubsub_connect::{Bus, Raw, Server};
+use pubsub_connect::{Bus, MemoryPubSub, Raw, Server, Service};
 use querier_engine::StreamName;
 use tokio::sync::{Notify, OnceCell, RwLock};
 use tokio_util::sync::CancellationToken;
@@ -61,7 +62,10 @@ pub use self::topic::{TopicOptions, Until};
 use self::transient::Transients;
 #[cfg(feature = "cli")]
 pub(crate) use self::watch::QueryWatch;
-use crate::{Error, Result, SqlSerDe, Writer};
+use crate::{Client, ClientBuilder, Error, Result, SERVICE, SqlSerDe, Writer};
+
+/// Where both ends are in this process, neither gives up on the other, even if the process is stopped for a long while.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Runs the queries that [`Client`](crate::Client)s send over a PubSub, on all cores.
 ///
@@ -70,7 +74,8 @@ use crate::{Error, Result, SqlSerDe, Writer};
 #[must_use = "dropping a backend stops it"]
 pub struct Backend {
     shared: Stopping,
-    server: Server,
+    /// The first is on the backend's PubSub, and each other is for a client in this process.
+    servers: parking_lot::Mutex<Vec<Server>>,
 }
 
 /// What the streams and the queries of one backend have in common.
@@ -82,6 +87,8 @@ struct Context {
     /// Wakes the feeds that wait for another stream, after each job.
     progressed: Notify,
     uncommitted: Uncommitted,
+    /// Whether a persistent query may have been given records since this was last cleared.
+    is_busy: AtomicBool,
     /// A new tap reads nothing while this is written, so that queries that start together share it.
     starting: RwLock<()>,
     /// Ends the background tasks.
@@ -138,6 +145,18 @@ impl Backend {
         }
     }
 
+    /// A client whose queries and clips stay in this process. It is the quickest, and answers also while the PubSub
+    /// cannot. It leaves parsing to the backend.
+    pub async fn client(&self) -> Result<Client> {
+        let (bus, topics) = (Bus::new(MemoryPubSub::new()), &self.shared.0.context.options.topics);
+        let service = bus.service(SERVICE).lease(PATIENCE).accept_timeout(PATIENCE).recovery_timeout(PATIENCE);
+        let server = self.shared.0.serve(service.clone()).await?;
+        self.servers.lock().push(server);
+        let connect = |client: ClientBuilder, (name, bus): (&String, &Bus)| client.connection(name, bus.clone());
+        let client = topics.connections.iter().fold(Client::builder(&topics.own), connect);
+        client.service(service).serde(SqlSerDe::lazy()).connect().await
+    }
+
     /// Lets the records that were accepted be counted, saves the persistent queries, and ends each of the others with
     /// its result so far and KILL.
     pub async fn shutdown(self) -> Result<()> {
@@ -146,7 +165,8 @@ impl Backend {
         if let Some(catalog) = shared.catalog.get() {
             catalog.finish(shared).await;
         }
-        Ok(self.server.shutdown().await?)
+        let stopped = futures::future::join_all(self.servers.into_inner().into_iter().map(Server::shutdown)).await;
+        Ok(stopped.into_iter().collect::<Result<(), _>>()?)
     }
 
     pub(crate) fn open(&self, name: StreamName) -> Stream {
@@ -167,6 +187,7 @@ impl Backend {
             options,
             progressed: Notify::new(),
             uncommitted: Uncommitted::default(),
+            is_busy: AtomicBool::new(false),
             starting: RwLock::default(),
             stop: CancellationToken::new(),
             epoch: (SystemTime::now(), Instant::now()),
@@ -184,15 +205,20 @@ impl Backend {
             shared.context.spawn(log::publish(Arc::clone(&shared.context), entries));
             shared.context.spawn(gauges::measure(Arc::clone(&shared)));
         }
-        let answer = move |sql, responder| handler::answer(Arc::clone(&shared), sql, responder);
-        // A query past the limit is refused by name, so the server itself holds none back.
-        let server = options.service.clone().every_processor().serve_with(SqlSerDe::lazy(), Raw, answer);
-        let server = server.concurrency(usize::MAX).grace(options.grace).start().await?;
-        Ok(Self { shared: stopping, server })
+        let servers = vec![shared.serve(options.service.clone()).await?].into();
+        Ok(Self { shared: stopping, servers })
     }
 }
 
 impl Shared {
+    async fn serve(self: &Arc<Self>, service: Service) -> Result<Server> {
+        let shared = Arc::clone(self);
+        let answer = move |sql, responder| handler::answer(Arc::clone(&shared), sql, responder);
+        // A query past the limit is refused by name, so the server itself holds none back.
+        let server = service.every_processor().serve_with(SqlSerDe::lazy(), Raw, answer).concurrency(usize::MAX);
+        Ok(server.grace(self.context.options.grace).start().await?)
+    }
+
     async fn catalog(self: &Arc<Self>) -> Result<&Arc<Catalog>> {
         let mut is_new = false;
         let open = || {

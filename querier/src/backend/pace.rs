@@ -3,8 +3,9 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::MissedTickBehavior;
 
@@ -37,6 +38,21 @@ impl Uncommitted {
 
     async fn has_room(&self) {
         let _ = self.0.subscribe().wait_for(|&total| total < 2 * WORTH_COMMITTING).await;
+    }
+}
+
+/// Until when the queries that write a stream are known to have nothing in hand for it; `None` if there are none.
+/// A stream whose writers are behind has a backlog, though its topic is silent.
+#[derive(Clone, Default)]
+pub(super) struct Upstream(Arc<Mutex<Option<Instant>>>);
+
+impl Upstream {
+    pub(super) fn is_clear_until(&self, time: Option<Instant>) {
+        *self.0.lock() = time;
+    }
+
+    pub(super) fn is_behind(&self) -> bool {
+        self.0.lock().is_some_and(|time| time <= Instant::now())
     }
 }
 

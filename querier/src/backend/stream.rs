@@ -15,7 +15,7 @@ use super::Context;
 use super::feed::{Feed, Lines, Tally};
 use super::intake::{Intake, OpenFeed};
 use super::job::Work;
-use super::pace::keep_step;
+use super::pace::{Upstream, keep_step};
 use super::running::Running;
 use crate::{Error, Result, wire};
 
@@ -31,12 +31,13 @@ pub struct Stream {
 
 impl Stream {
     pub(super) fn shared(name: &str, context: &Arc<Context>) -> Self {
-        Self { intake: Intake::new(name, None, context), pushes: Arc::default() }
+        Self { intake: Intake::new(name, None, Upstream::default(), context), pushes: Arc::default() }
     }
 
-    /// A stream that is read for one query alone.
-    pub(super) fn private(name: &str, owner: &Arc<Running>, context: &Arc<Context>) -> Self {
-        Self { intake: Intake::new(name, Some(Arc::clone(owner)), context), pushes: Arc::default() }
+    /// A stream of the same records, which is read for one query alone.
+    pub(super) fn private(&self, owner: &Arc<Running>) -> Self {
+        let Intake { name, upstream, context, .. } = &*self.intake;
+        Self { intake: Intake::new(name, Some(Arc::clone(owner)), upstream.clone(), context), pushes: Arc::default() }
     }
 
     /// Gives one record: any value that serializes to a JSON object. It waits while the backend is behind.

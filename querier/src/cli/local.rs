@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use clap::Args;
 use futures::{StreamExt, TryStreamExt};
@@ -22,10 +22,8 @@ use super::rejects::Rejects;
 use super::signals::Signals;
 use super::topic::{Destination, Subscriptions, Topics};
 use super::{Failure, files, say};
+use crate::backend::PATIENCE;
 use crate::{Client, Error, Query, ReadOptions, RunningQuery, SERVICE, Settings, SqlSerDe, Stream};
-
-/// Both ends are in this process, so neither gives up on the other, even if the process is stopped for a long while.
-const PATIENCE: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// How many queries may wait for their acknowledgement at once.
 const SUBMITTED_AT_ONCE: usize = 256;

@@ -27,6 +27,8 @@ pub(crate) enum Problem {
     Damaged(String),
     #[error("the disk is full")]
     Full,
+    #[error("the disk refused a read or a write; it may be full, or failing")]
+    Refused,
     #[error("the backend has stopped")]
     Closed,
     #[error(transparent)]
@@ -45,6 +47,7 @@ impl From<rusqlite::Error> for Problem {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::Full,
+            Some(ErrorCode::SystemIoFailure) => Self::Refused,
             Some(ErrorCode::DatabaseCorrupt) => Self::Damaged("the file".into()),
             Some(ErrorCode::NotADatabase) => Self::Foreign,
             _ => Self::Sqlite(error),

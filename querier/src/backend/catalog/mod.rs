@@ -19,6 +19,7 @@ mod trial;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
@@ -26,7 +27,7 @@ use querier_store::Store;
 use tokio::sync::Mutex;
 
 pub(super) use self::definition::{Definition, Definitions};
-use self::persistent::{Persistent, Progress};
+use self::persistent::{Persistent, Progress, Run};
 pub(super) use self::rows::{give_rows, give_rows_to_follow};
 pub(super) use self::sandbox::Outcome;
 use self::sink::Sink;
@@ -119,13 +120,34 @@ impl Catalog {
     }
 
     async fn supervise(self: Arc<Self>, shared: Arc<Shared>) {
-        let mut rest = SHORTEST_REST;
+        let (context, mut due) = (&shared.context, Instant::now());
         loop {
-            let _ = tokio::time::timeout(rest, shared.context.uncommitted.is_much()).await;
+            let is_much = tokio::time::timeout(SHORTEST_REST, context.uncommitted.is_much()).await.is_ok();
+            // A rest leaves the cores to the queries, so it ends when they have nothing to do.
+            if context.is_busy.swap(false, Relaxed) && !is_much && Instant::now() < due {
+                continue;
+            }
             let (mut state, began) = (self.state.lock().await, Instant::now());
             self.checkpoint(&shared, &mut state).await;
-            rest = (began.elapsed() * REST_PER_WORK).clamp(SHORTEST_REST, LONGEST_REST);
+            due = Instant::now() + LONGEST_REST.min(began.elapsed() * REST_PER_WORK);
             self.start_due(&shared, &mut state).await;
+            self.vouch(&shared, &state, due + 10 * SHORTEST_REST);
+        }
+    }
+
+    /// Tells each stream whether the queries that write it have given it all that they can, for now.
+    fn vouch(&self, shared: &Shared, state: &State, until: Instant) {
+        let mut are_behind: HashMap<&str, bool> = HashMap::new();
+        for query in state.queries.values().filter(|query| !query.is_complete()) {
+            *are_behind.entry(&query.stored.sink).or_default() |= query.run.as_ref().is_none_or(Run::is_behind);
+        }
+        for definition in self.definitions().streams.values() {
+            let is_unsent = state.sinks.get(&definition.number).is_some_and(|sink| sink.outbox.borrow().bytes > 0);
+            let is_behind = are_behind.get(&*definition.name).map(|&is_behind| is_behind || is_unsent);
+            if let Some(entry) = shared.registry.named(&definition.name).filter(|_| definition.key.is_none()) {
+                let clear = is_behind.map(|is_behind| if is_behind { Instant::now() } else { until });
+                entry.stream.intake.upstream.is_clear_until(clear);
+            }
         }
     }
 

@@ -24,6 +24,9 @@ const FIRST_BACK_OFF: Duration = Duration::from_millis(500);
 /// A run that lasts this long also resets the back-off.
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
 
+/// A query whose records are older than this when it reads them is behind.
+const LONGEST_LAG: Duration = Duration::from_secs(1);
+
 pub(super) struct Persistent {
     pub(super) stored: Arc<StoredQuery>,
     /// As it was last committed; `None` if that cannot be read.
@@ -227,6 +230,18 @@ impl Persistent {
 impl Run {
     pub(super) fn currents(&self) -> Vec<Current> {
         self.links.iter().map(Link::current).collect()
+    }
+
+    /// Whether records wait for it, in a source or in the queries that write one.
+    pub(super) fn is_behind(&self) -> bool {
+        self.links.iter().any(|link| {
+            let (current, stream) = (link.current(), &link.entry().stream.intake);
+            let status = current.tap().map(|tap| tap.status.borrow().clone());
+            let has_backlog = status.is_some_and(|status| !status.is_live || status.lag > LONGEST_LAG);
+            // An input that is read in a trial has a backlog until it ends, unless it is a pipe.
+            let is_unread = matches!(current, Current::Direct) && stream.has_backlog();
+            has_backlog || is_unread || matches!(current, Current::Loading) || stream.upstream.is_behind()
+        })
     }
 }
 

@@ -25,6 +25,8 @@ use super::topic::Connections;
 use crate::server::{self, Metrics, Node, PUBLIC_PATHS, Uploads};
 use crate::{Client, SERVICE, SqlSerDe};
 
+const SIGXFSZ: i32 = 25;
+
 #[derive(Args)]
 #[command(after_help = "\
 Each flag can also be a variable, as QUERIER_DATA_DIR, or a line of the config file, as data-dir = \"…\".
@@ -99,6 +101,8 @@ impl Serve {
         let listener = PUBLIC_PATHS.into_iter().fold(listener, |listener, path| listener.public_path(path));
         let listener = Listening::bind(listener, &self.listen).await?;
         let metrics = Metrics::install()?;
+        // A file that reaches the process's limit then fails to grow, as on a full disk, and does not kill it.
+        let _too_large = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(SIGXFSZ))?;
 
         let bus = connect(registry, &self.pubsub_url(&connections)?).await?;
         let service = self.server_limits.service(bus.service(&self.service));
@@ -117,8 +121,12 @@ impl Serve {
                 return until_stopped(listener, server::probes_alone(metrics), backend.shutdown()).await;
             }
         };
+        let client = match &backend {
+            Some(backend) => backend.client().await?,
+            None => client.connect().await?,
+        };
         let uploads = Uploads::new(self.server_limits.uploads(listener.max_body_size(), self.limits.record()));
-        let node = Arc::new(Node::new(client.connect().await?, backend, uploads, self.limits.max_statement_size));
+        let node = Arc::new(Node::new(client, backend, uploads, self.limits.max_statement_size));
         let router = server::api(Arc::clone(&node), metrics, parameters::PARAMETERS);
         until_stopped(listener, router, node.drain(grace)).await?;
         if !matches!(tokio::time::timeout(grace, node.close()).await, Ok(Ok(()))) {

@@ -58,7 +58,7 @@ pub(super) struct Topic {
     address: Address,
     start: Start,
     until: Option<Until>,
-    group: Option<String>,
+    pub(super) group: Option<String>,
     /// Whether the user may not know that older messages are passed over.
     starts_unasked: bool,
 }

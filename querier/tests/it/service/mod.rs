@@ -7,6 +7,7 @@ mod cluster;
 pub(crate) mod harness;
 mod isolation;
 mod manual;
+mod persistent;
 mod records;
 mod routes;
 mod scenarios;
