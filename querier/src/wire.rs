@@ -1,7 +1,7 @@
 //! What crosses the PubSub: a query as its text, and clips. `docs/formats.md` describes both.
 
 use bytes::{BufMut, Bytes, BytesMut};
-use pubsub_connect::{Error, Result, SerDe};
+use pubsub_connect::{Error, ErrorKind, Result, SerDe};
 use serde::{Deserialize, Serialize};
 
 use crate::posting::Route;
@@ -83,6 +83,8 @@ enum Refusal {
     NotFound,
     Name,
     Storage,
+    /// The backend could not use a PubSub.
+    Unavailable,
     #[serde(untagged)]
     Unknown(serde_json::Value),
 }
@@ -99,6 +101,7 @@ pub(crate) fn refuse(error: &crate::Error, largest: usize) -> Result<Vec<Bytes>>
         crate::Error::NotFound(_) => Some(Refusal::NotFound),
         crate::Error::Name(_) => Some(Refusal::Name),
         crate::Error::Storage(_) => Some(Refusal::Storage),
+        crate::Error::PubSub(_) | crate::Error::Topic { .. } | crate::Error::Ended => Some(Refusal::Unavailable),
         _ => None,
     };
     encode_with(signal(Signal::Fail, Some(error.to_string())), refusal, largest)
@@ -158,6 +161,7 @@ impl Decoder {
             Some(Refusal::NotFound) => crate::Error::NotFound(reason),
             Some(Refusal::Name) => crate::Error::Name(reason),
             Some(Refusal::Storage) => crate::Error::Storage(reason),
+            Some(Refusal::Unavailable) => Error::new(ErrorKind::Unavailable, reason).into(),
             Some(Refusal::Unknown(_)) | None => crate::Error::Refused(reason),
         }
     }

@@ -55,6 +55,8 @@ impl Store {
                     include_str!("schema.sql"),
                 ))?;
             }
+            // A backup that `VACUUM INTO` made has another kind of journal.
+            connection.execute_batch("PRAGMA journal_mode = WAL")?;
         }
         connection.execute_batch(
             "PRAGMA wal_autocheckpoint = 2048; PRAGMA journal_size_limit = 33554432; PRAGMA fullfsync = ON;",

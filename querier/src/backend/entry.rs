@@ -11,7 +11,7 @@ use tokio::sync::{RwLock, watch};
 use super::catalog::Definition;
 use super::intake::OpenFeed;
 use super::topic::{Carrier, Cursor, Tap};
-use super::{Context, Stream};
+use super::{Context, Stream, log};
 use crate::posting::{Address, Framing, Route};
 use crate::{Error, Result};
 
@@ -118,10 +118,17 @@ impl Entry {
     /// Where its records now end, if they come through a topic.
     pub(super) async fn ends(&self) -> Result<Option<(Carrier, Cursor)>> {
         let Some(carrier) = self.carrier()? else { return Ok(None) };
-        if self.origin == Origin::Log {
-            self.context().options.topics.publisher(&carrier.address).await?;
-        }
+        self.make_topic().await?;
         Ok(Some((carrier.clone(), carrier.ends().await?)))
+    }
+
+    /// The processing log's topic is made when it is first written or read. Any other is there from the start.
+    pub(super) async fn make_topic(&self) -> Result<()> {
+        if self.origin == Origin::Log {
+            let options = &self.context().options;
+            options.topics.publisher(&log::address(options)).await?;
+        }
+        Ok(())
     }
 
     /// The read of its topic that queries share, if that is going on.

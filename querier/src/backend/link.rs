@@ -86,6 +86,7 @@ impl Link {
         begin: Begin,
         manner: Manner,
     ) -> Result<Self> {
+        entry.make_topic().await?;
         let (query, running, current) = (query.clone(), Arc::clone(running), Mutex::new(Current::Direct));
         let ties = Arc::new(Ties { entry, query, running, source, current });
         let may_share = !manner.is_dedicated && manner.until.is_none();
@@ -166,9 +167,7 @@ impl Ties {
     }
 
     fn join(&self, tap: &Arc<Tap>, gate: &mut Gate, cursor: Cursor) -> Result<()> {
-        if let Some(reason) = tap.status.borrow().failure.clone() {
-            return Err(Error::Refused(reason));
-        }
+        tap.status.borrow().check()?;
         let outset = gate.expect(cursor);
         self.attach(&tap.stream, outset.clone());
         *self.current.lock() = Current::Shared(Arc::clone(tap), outset);

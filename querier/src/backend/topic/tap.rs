@@ -50,6 +50,13 @@ pub(in crate::backend) struct Status {
     pub(in crate::backend) failure: Option<String>,
 }
 
+impl Status {
+    /// Fails if reading has.
+    pub(in crate::backend) fn check(&self) -> Result<()> {
+        self.failure.as_ref().map_or(Ok(()), |reason| Err(pubsub_connect::Error::other(reason).into()))
+    }
+}
+
 impl Carrier {
     /// Where the topic now ends. On a PubSub with no positions, that is nowhere.
     pub(in crate::backend) async fn ends(&self) -> Result<Cursor> {
@@ -93,7 +100,7 @@ impl Tap {
     pub(in crate::backend) async fn wait_for(&self, is_wanted: impl Fn(&Status) -> bool) -> Result<()> {
         let mut status = self.status.clone();
         let found = status.wait_for(|status| status.failure.is_some() || is_wanted(status)).await;
-        found.map_err(|_| Error::Ended)?.failure.clone().map_or(Ok(()), |reason| Err(Error::Refused(reason)))
+        found.map_err(|_| Error::Ended)?.check()
     }
 
     /// Waits until the stream has been given all that is before a cursor. Where the topic ends in something that is no

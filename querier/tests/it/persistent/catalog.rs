@@ -140,7 +140,7 @@ async fn a_replaced_query_keeps_its_state_or_says_why_not() {
     lab.becomes("SELECT * FROM t", json!([{"k": 0, "c": 40}, {"k": 1, "c": 30}, {"k": 2, "c": 20}])).await;
     lab.refuses(
         "CREATE OR REPLACE TABLE t AS SELECT k, SUM(n) FROM s GROUP BY k",
-        &["cannot be replaced", "aggregate"],
+        &["cannot be replaced", "`SUM(n)` is new"],
     )
     .await;
     lab.refuses("CREATE OR REPLACE STREAM s WITH (TIMESTAMP = 'n')", &["event time would change"]).await;

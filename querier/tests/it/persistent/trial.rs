@@ -39,7 +39,7 @@ fn more_passes_through_than_a_topic_in_memory_holds() {
 #[test]
 fn a_mistake_keeps_its_place_and_a_failure_ends_the_run() {
     run(&["SELECT *;\nCREATE STREAM a AS SELECT *;\n  DROP STREAM b"], "")
-        .says(2, &["no stream or table named `b`", "3:15"]);
+        .says(2, &["no stream or table named `b`", "line 3, column 15"]);
     let input: String = (0..5000).map(|n| format!("{{\"n\":{n}}}\n")).collect();
     run(&["SET memory = '10KB'; CREATE TABLE t AS SELECT n, COUNT(*) GROUP BY n"], input)
         .says(1, &["t: ", "SET memory"]);
