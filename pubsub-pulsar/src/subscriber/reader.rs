@@ -114,8 +114,13 @@ impl Reader {
         self.lane.set_link(Ok(consumer.clone()));
         self.permits = 0;
         let (mut end_check, mut delay) = (pin!(Fuse::terminated()), Duration::ZERO);
+        // Before a broker says that a member has the partition, it may send it entries from where the last member
+        // stopped reading. Only then does it go back to those that are unacknowledged.
+        let mut has_turn = self.shared.membership.is_none();
         let lost = loop {
-            self.ask_for_more(&consumer);
+            if has_turn {
+                self.ask_for_more(&consumer);
+            }
             if self.is_active && !self.is_caught_up && end_check.is_terminated() {
                 end_check.set(self.check_end(consumer.clone(), delay).fuse());
                 delay = END_CHECK_DELAY;
@@ -123,13 +128,19 @@ impl Reader {
             tokio::select! {
                 biased;
                 notice = notices.next() => match notice {
+                    Notice::Entry(entry) if !has_turn => {
+                        self.permits -= i64::from(entry.span(self.lane.partition.index).size);
+                    }
                     Notice::Entry(entry) => {
                         if let Err(error) = self.accept(entry).await {
                             break error;
                         }
                     }
-                    Notice::Active(true) => self.is_active = true,
-                    Notice::Active(false) => self.give_up_partition(),
+                    Notice::Active(true) => (has_turn, self.is_active) = (true, true),
+                    Notice::Active(false) => {
+                        has_turn = false;
+                        self.give_up_partition();
+                    }
                     Notice::Lost(error) => break error,
                     Notice::Receipt(..) => {}
                 },
