@@ -18,7 +18,9 @@ use rdkafka::message::{BorrowedMessage, Header, Headers, OwnedHeaders};
 use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, Message};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
+/// How many times each round's messages are read in each way. Reading is brief, and so varies most.
+const READINGS: usize = 3;
 /// How many sends are in flight, and how many messages a batch reader settles at once.
 const WINDOW: usize = 20_000;
 const BATCH: usize = 1024;
@@ -28,14 +30,15 @@ const ROUND_TRIPS: usize = 200;
 async fn main() -> Result<()> {
     let brokers = arguments().next().unwrap_or_else(|| "127.0.0.1:19092".to_owned());
     println!("{HEADER}");
-    for ((size, name), count) in SIZES.into_iter().zip([scaled(300_000, 100), scaled(60_000, 100)]) {
+    for ((size, name), count) in SIZES.into_iter().zip([scaled(100_000, 100), scaled(40_000, 100)]) {
         let mut rounds = Vec::new();
         for _ in 0..warm_ups() + scaled(ROUNDS, 1) {
             let bench = Bench { brokers: brokers.clone(), topic: format!("bench-{}", unique_id()), size, count };
             rounds.push(tokio::spawn(bench.round()).await??);
         }
         let median = |work: usize, side: usize| {
-            percentile(&mut rounds[warm_ups()..].iter().map(|round| round[work][side]).collect::<Vec<_>>(), 50)
+            let pairs = rounds[warm_ups()..].iter().flat_map(|round| &round[work]);
+            percentile(&mut pairs.map(|pair| pair[side]).collect::<Vec<_>>(), 50)
         };
         for (index, work) in ["publish", "consume in batches", "consume one by one"].into_iter().enumerate() {
             let row = Row::new(format!("Kafka, {work}, {name}"), Figure::Rate(median(index, 0)));
@@ -58,14 +61,15 @@ struct Bench {
 }
 
 impl Bench {
-    /// Our figure and the bare client's, for each kind of work.
-    async fn round(self) -> Result<[[f64; 2]; 4]> {
-        let figures = [
-            [self.publish().await?, self.publish_bare().await?],
-            [self.consume_batches().await?, self.consume_bare(BATCH)?],
-            [self.consume_singly().await?, self.consume_bare(1)?],
-            self.round_trips().await?,
-        ];
+    /// Pairs of our figure and the bare client's, for each kind of work.
+    async fn round(self) -> Result<[Vec<[f64; 2]>; 4]> {
+        let publish = vec![[self.publish().await?, self.publish_bare().await?]];
+        let (mut in_batches, mut singly) = (Vec::new(), Vec::new());
+        for _ in 0..scaled(READINGS, 1) {
+            in_batches.push([self.consume_batches().await?, self.consume_bare(BATCH)?]);
+            singly.push([self.consume_singly().await?, self.consume_bare(1)?]);
+        }
+        let figures = [publish, in_batches, singly, vec![self.round_trips().await?]];
         let admin: AdminClient<_> = self.config(&[]).create()?;
         admin.delete_topics(&[&self.topic, &self.echo_topic(0), &self.echo_topic(1)], &AdminOptions::new()).await?;
         Ok(figures)
