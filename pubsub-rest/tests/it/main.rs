@@ -6,4 +6,5 @@ mod crashes;
 mod docs;
 mod guards;
 mod protocol;
+mod services;
 mod support;
