@@ -70,6 +70,10 @@ fn statements_on_a_pipe_run_in_turn_up_to_a_mistake() {
     };
     let ran = shell(&["in.csv"], "SELECT\nSUM(k) AS s;\nSELECT MAX(k) AS m; SELECT LOWR(k); SELECT k");
     assert_eq!(ran.says(2, &["LOWER"]).out, "{\"s\":3}\n{\"m\":2}\n");
+    let script = "SET timezone = 'Asia/Tokyo'; SELECT HOUR(0::TIMESTAMP) AS h LIMIT 1; SET timezone = 'Mars'";
+    assert_eq!(shell(&["in.csv"], script).says(2, &["Mars"]).out, "{\"h\":9}\n");
+    let script = "CREATE TABLE t AS SELECT SUM(k) AS s FROM STREAM; SELECT s FROM t";
+    assert_eq!(shell(&["in.csv"], script).says(0, &["without a server"]).out, "{\"s\":3}\n");
     shell(&["missing.csv"], "").says(1, &["cannot read missing.csv"]);
     shell(&[], "SELECT k").says(2, &["FROM 'file'"]);
     shell(&["/dev/null"], "").says(2, &["only once"]);

@@ -1,7 +1,5 @@
 //! `querier run` on a terminal.
 
-use std::io::Write;
-
 use crate::program::{append, folder};
 use crate::pty::Pty;
 
@@ -77,6 +75,17 @@ fn an_aggregate_refreshes_in_place_and_ctrl_c_leaves_one_table() {
 }
 
 #[test]
+fn rows_that_trickle_in_seldom_repeat_the_header() {
+    let folder = folder(&[("app.log", "")]);
+    let mut pty = Pty::start(folder.path(), [80, 20], "exec querier run --follow 'SELECT k' app.log");
+    for k in [1, 22, 333, 4444] {
+        append(folder.path().join("app.log"), format!("k={k}\n"));
+        pty.shows(&format!("{k}\n"));
+    }
+    pty.shows("k\n─\n1\n\n     k\n──────\n    22\n   333\n  4444\n").shows("4 matched");
+}
+
+#[test]
 fn a_result_so_far_that_is_higher_than_the_screen_counts_the_rest() {
     let folder = folder(&[("app.log", &(0..100).map(|k| format!("k={k}\n")).collect::<String>())]);
     let mut pty = Pty::start(folder.path(), [60, 8], "exec querier run -F 'SELECT k GROUP BY k' app.log");
@@ -85,11 +94,9 @@ fn a_result_so_far_that_is_higher_than_the_screen_counts_the_rest() {
 
 #[test]
 fn a_file_has_a_progress_bar() {
-    let folder = folder(&[]);
-    let mut file = std::fs::File::create(folder.path().join("in.jsonl")).unwrap();
-    file.write_all("{\"k\":1}\n".repeat(2_000_000).as_bytes()).unwrap();
+    let folder = folder(&[("in.jsonl", &"{\"k\":1}\n".repeat(2_000_000))]);
     // The work on each record is so great that the end is never reached.
-    let line = "exec querier run --threads 1 'SELECT COUNT(*) WHERE MD5(REPEAT(k || k, 2000)) = k' in.jsonl > out";
+    let line = "exec querier run --threads 1 'SELECT COUNT(*) WHERE MD5(REPEAT(k || k, 200)) = k' in.jsonl > out";
     Pty::start(folder.path(), [100, 8], line).shows("░░ ").shows("% · ").shows(" matched · ").shows("B/s");
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use console::style;
+use console::{measure_text_width, style, truncate_str};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::highlight::Highlighter;
@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::Request;
 use super::words::{self, Words};
-use crate::cli::say;
+use crate::cli::{say, screen};
 
 const PROMPT: &str = "querier> ";
 const HISTORY_ENTRIES: usize = 10_000;
@@ -126,7 +126,10 @@ impl Hinter for Assistant {
 
     fn hint(&self, line: &str, cursor: usize, _: &Context<'_>) -> Option<Arguments> {
         // Without colour it could not be told from what was typed.
-        self.words.arguments(line).filter(|_| cursor == line.len() && console::colors_enabled()).map(Arguments)
+        let arguments = self.words.arguments(line).filter(|_| cursor == line.len() && console::colors_enabled())?;
+        let typed = measure_text_width(format!("{PROMPT}{line}").lines().next_back()?);
+        let room = screen::terminal().width.checked_sub(typed).filter(|&room| room > 1)?;
+        Some(Arguments(truncate_str(&arguments, room, "…").into_owned()))
     }
 }
 

@@ -2,18 +2,18 @@
 
 use std::collections::HashMap;
 
-use pubsub_connect::Registry;
-use querier_engine::{Plan, StreamName};
+use pubsub_connect::{Bus, MemoryPubSub, Registry};
+use querier_engine::{Command, Plan, StreamName};
 use querier_sql::spelling;
 
 use super::words::{self, Names};
 use super::{Shell, sample};
-use crate::Query;
 use crate::cli::Failure;
 use crate::cli::inputs::Input;
 use crate::cli::local::{Prepared, Script};
 use crate::cli::print::Output;
 use crate::cli::signals::Signals;
+use crate::{Client, Query};
 
 pub(super) struct Here<'s> {
     shell: &'s Shell,
@@ -40,8 +40,14 @@ impl<'s> Here<'s> {
         }
     }
 
-    pub(super) async fn answer(&self, script: &str, output: &Output, signals: Signals) -> Result<(), Failure> {
-        self.shell.local.answer(self.registry, self.prepare(script)?, output, signals).await
+    pub(super) async fn answer(&self, script: &str, output: &Output) -> Result<(), Failure> {
+        self.shell.local.answer(self.registry, self.prepare(script)?, output, Signals::interrupt()?).await
+    }
+
+    pub(super) async fn check(&self, script: &str) -> Result<(), Failure> {
+        let (bus, limits) = (Bus::new(MemoryPubSub::new()), &self.shell.local.limits);
+        let _backend = limits.backend(&bus, limits.settings()?).start().await?;
+        Client::new(&bus).await?.submit(script).await.map(drop).map_err(Failure::usage)
     }
 
     /// Adds the streams, and the fields of those that the statement names, or else of all.
@@ -71,7 +77,11 @@ impl<'s> Here<'s> {
             StreamName::Location(_) => false,
         };
         let queries = local.limits.settings().ok().and_then(|settings| Query::parse_script(script, &settings).ok());
-        queries.is_none_or(|queries| queries.iter().flat_map(|query| Plan::of(query).streams()).any(is_default))
+        let may_read = |query: &Query| match Plan::of(query).command() {
+            Some(command) => matches!(command, Command::Create(_) | Command::InsertSelect { .. }),
+            None => Plan::of(query).streams().any(is_default),
+        };
+        queries.is_none_or(|queries| queries.iter().any(may_read))
     }
 
     fn prepare(&self, text: &str) -> Result<Prepared, Failure> {

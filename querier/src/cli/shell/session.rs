@@ -8,10 +8,9 @@ use querier_engine::{Command, Plan, Span};
 use super::Shell;
 use super::here::Here;
 use super::words::Names;
-use crate::cli::Failure;
-use crate::cli::signals::Signals;
+use crate::cli::{Failure, say};
 #[cfg(feature = "server")]
-use crate::cli::{remote::Remote, submit};
+use crate::cli::{remote::Remote, signals::Signals, submit};
 use crate::{Query, Settings};
 
 /// How long a completion may keep a person waiting.
@@ -20,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(super) struct Session<'s> {
     shell: &'s Shell,
     place: Place<'s>,
-    /// The statements that go before each later one, since they hold only within a script.
+    /// The `SET` statements, which go before each later one, since they hold only within a script.
     kept: String,
 }
 
@@ -49,16 +48,23 @@ impl<'s> Session<'s> {
     pub(super) async fn run(&mut self, text: &str) -> Result<(), Failure> {
         // Text that cannot be split gets its error as a statement.
         let spans = querier_sql::split(text).unwrap_or_else(|_| vec![Span { start: 0, end: text.len() }]);
-        for statement in spans.iter().map(|span| &text[span.start..span.end]) {
-            let (script, output, signals) = (self.kept.clone() + statement, &self.shell.output, Signals::interrupt()?);
-            match &self.place {
-                Place::Here(here) => here.answer(&script, output, signals).await?,
+        for span in spans {
+            let statement = &text[span.start..span.end];
+            let query = Query::parse(statement, &Settings::default()).ok();
+            let (script, output) = (self.kept.clone() + statement, &self.shell.output);
+            match (query.as_ref().and_then(|query| Plan::of(query).command()), &self.place) {
+                (Some(Command::Set { .. }), place) => {
+                    place.check(&script).await?;
+                    self.kept = script + "; ";
+                }
+                (Some(Command::Create(_) | Command::InsertSelect { .. }), Place::Here(here)) => {
+                    here.answer(&(self.kept.clone() + &text[span.start..]), output).await?;
+                    say("notice", "without a server, what is created lasts only for the statements entered with it");
+                    break;
+                }
+                (_, Place::Here(here)) => here.answer(&script, output).await?,
                 #[cfg(feature = "server")]
-                Place::Server(remote) => submit::answer(remote, &script, output, signals).await?,
-            }
-            let query = Query::parse(statement, &Settings::default());
-            if query.is_ok_and(|query| matches!(Plan::of(&query).command(), Some(Command::Set { .. }))) {
-                self.kept = script + "; ";
+                (_, Place::Server(remote)) => submit::answer(remote, &script, output, Signals::interrupt()?).await?,
             }
         }
         Ok(())
@@ -97,5 +103,14 @@ impl<'s> Place<'s> {
             return Err(Failure::usage("a shell works on inputs or on a server, and not on both"));
         }
         Ok(Self::Here(Here::new(shell, registry)?))
+    }
+
+    /// Finds a mistake in statements that change nothing, and prints no answer.
+    async fn check(&self, script: &str) -> Result<(), Failure> {
+        match self {
+            Self::Here(here) => here.check(script).await,
+            #[cfg(feature = "server")]
+            Self::Server(remote) => remote.submit(script).await.map(drop),
+        }
     }
 }

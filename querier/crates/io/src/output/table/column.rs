@@ -8,6 +8,7 @@ use crate::output::printable;
 
 /// Text is not narrowed below this, since less would tell nothing.
 const NARROWEST_TEXT: usize = 12;
+const SPARE: usize = 4;
 
 /// A value as a table shows it.
 pub(super) struct Cell {
@@ -45,11 +46,13 @@ pub(super) struct Column {
     whole: usize,
     fraction: usize,
     aligns_points: bool,
+    /// A width with room to grow.
+    reserved: usize,
 }
 
 impl Column {
     pub(super) fn new(name: &str, aligns_points: bool) -> Self {
-        Self { name: printable(name).into_owned(), text: 0, whole: 0, fraction: 0, aligns_points }
+        Self { name: printable(name).into_owned(), text: 0, whole: 0, fraction: 0, aligns_points, reserved: 0 }
     }
 
     pub(super) fn widen(&mut self, cell: &Cell) {
@@ -61,14 +64,23 @@ impl Column {
         }
     }
 
+    /// Makes room for wider cells than any so far, since each widening repeats the header.
+    pub(super) fn reserve(&mut self) {
+        self.reserved = self.needed() + SPARE;
+    }
+
     /// The width that shows everything.
     pub(super) fn widest(&self) -> usize {
+        self.needed().max(self.reserved)
+    }
+
+    fn needed(&self) -> usize {
         self.name.width().max(self.text).max(self.whole + self.fraction)
     }
 
     /// The least width that is of use. A number is never cut.
     pub(super) fn narrowest(&self) -> usize {
-        self.widest().min(NARROWEST_TEXT).max(self.whole + self.fraction)
+        self.needed().min(NARROWEST_TEXT).max(self.whole + self.fraction)
     }
 
     pub(super) fn heading(&self, width: usize) -> String {

@@ -80,7 +80,15 @@ impl Table {
         self.columns.extend(self.names[self.columns.len()..].iter().map(|name| Column::new(name, is_on_terminal)));
         let cell = |value| Cell::new(value, is_on_terminal && self.look.is_prose, &arena);
         let rows: Vec<Vec<Cell>> = rows.into_iter().map(|row| row.into_iter().map(cell).collect()).collect();
-        rows.iter().for_each(|row| self.columns.iter_mut().zip(row).for_each(|(column, cell)| column.widen(cell)));
+        let goes_on =
+            self.heading.as_ref().is_some_and(|(id, window, _)| *id == clip.id && *window == clip.meta.window);
+        for (place, column) in self.columns.iter_mut().enumerate() {
+            let before = column.widest();
+            rows.iter().for_each(|row| column.widen(&row[place]));
+            if is_on_terminal && goes_on && column.widest() > before {
+                column.reserve();
+            }
+        }
         rows
     }
 
