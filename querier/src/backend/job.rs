@@ -182,7 +182,10 @@ impl Job {
     /// Waits until every earlier job of the stream is done.
     fn turn(&self) -> MutexGuard<'_, Turn> {
         let mut turn = self.intake.turns.wait_for(self.ticket);
-        turn.watching.extend_from_slice(&self.newcomers);
+        if !self.newcomers.is_empty() {
+            turn.watching.retain(|reader| reader.query.is_running());
+            turn.watching.extend_from_slice(&self.newcomers);
+        }
         turn
     }
 }

@@ -4,6 +4,7 @@ use bytesize::ByteSize;
 use querier_engine::{Command, Name, Plan, host};
 use serde::{Deserialize, Serialize};
 
+use super::Shared;
 use crate::{Query, QueryError, Settings, SqlError};
 
 pub(super) struct Script {
@@ -57,6 +58,14 @@ impl Script {
             Query::parse(text, settings)?;
         }
         Ok(script)
+    }
+
+    /// Whether all that its commands do is to end transient queries, by their ids.
+    pub(super) fn ends_only_transients(&self, shared: &Shared) -> bool {
+        self.commands.iter().all(|statement| match statement.plan().command() {
+            Some(Command::Control { query: Some(id), .. }) => shared.transients.lock().contains_key(&id.text),
+            _ => false,
+        })
     }
 
     /// One query that is planned already.

@@ -30,6 +30,10 @@ impl Catalog {
         text: String,
         script: Script,
     ) -> Result<Vec<Outcome>> {
+        if script.ends_only_transients(shared) {
+            // Nothing is stored, so this waits for no checkpoint, and works on a full disk.
+            return Ok(Sandbox::run(shared, &self.definitions(), &text, &script)?.effects.kill().await);
+        }
         let request = request.to_owned();
         self.to_the_end(shared, move |this, shared| async move {
             let (store, id) = (Arc::clone(&this.store), request.clone());
@@ -46,11 +50,7 @@ impl Catalog {
                 let notice = "the rows are stored, and wait for the broker";
                 effects.outcomes.last_mut().into_iter().for_each(|last| last.notices.push(notice.into()));
             }
-            for about in effects.kills {
-                join_all(about.sources.iter().map(|source| source.settle())).await;
-                about.running.kill("the query was terminated");
-            }
-            Ok(effects.outcomes)
+            Ok(effects.kill().await)
         })
         .await
     }
@@ -218,5 +218,7 @@ fn outset(query: &StoredQuery, definitions: &Definitions, ends: &Ends, effects: 
         let is_table = definitions.streams.get(name.as_ref()?).is_some_and(|source| source.is_stored_table());
         (!is_table || query.role == Role::KeepsTable).then(|| since.unwrap_or(ends).clone())
     };
-    Progress { cursors: query.sources.iter().map(cursor).collect(), is_sharing: since.is_none(), ..Progress::default() }
+    let topic = |name: &Option<String>| Some(ends.get(name.as_ref()?)?.0.address.clone());
+    let (cursors, topics) = query.sources.iter().map(|name| (cursor(name), topic(name))).unzip();
+    Progress { cursors, topics, is_sharing: since.is_none(), ..Progress::default() }
 }

@@ -6,13 +6,16 @@
 
 mod apply;
 mod checkpoint;
+mod control;
 mod create;
 mod definition;
 mod holds;
+mod insert;
 mod persistent;
 mod properties;
 mod rows;
 mod sandbox;
+mod select;
 mod sink;
 #[cfg(feature = "cli")]
 mod trial;

@@ -17,6 +17,7 @@ use crate::backend::log::Incident;
 use crate::backend::running::Running;
 use crate::backend::topic::Cursor;
 use crate::backend::{Context, Shared, blocking};
+use crate::posting::Address;
 use crate::{Error, Mode, Querier, Query, Result};
 
 const PROGRESS: &str = "progress";
@@ -44,6 +45,8 @@ pub(super) struct Persistent {
 pub(super) struct Progress {
     /// For each source. A table has none until its rows have been read.
     pub(super) cursors: Vec<Option<Cursor>>,
+    /// The topic of each source that has one.
+    pub(super) topics: Vec<Option<Address>>,
     /// Whether it had caught up with the reads that it shares.
     pub(super) is_sharing: bool,
     /// How many checkpoints its state is made of.
@@ -124,10 +127,14 @@ impl Persistent {
         let mut run = Run { context, running, links: Vec::new(), began: Instant::now() };
         let manner = Manner { is_dedicated: self.stored.is_dedicated, until: None };
         for (source, (entry, cursor)) in sources.into_iter().zip(progress.cursors.clone()).enumerate() {
+            let topic = entry.carrier()?.filter(|_| entry.is_durable()).map(|carrier| carrier.address);
+            if let Some(Some(read)) = progress.topics.get(source).filter(|&read| *read != topic) {
+                return Err(Error::Refused(format!(
+                    "it has read the topic {read}, and `{}` no longer does",
+                    entry.name
+                )));
+            }
             let begin = match cursor {
-                _ if !entry.is_durable() && !shared.context.options.is_trial => {
-                    return Err(Error::Refused(format!("`{}` no longer has a topic", entry.name)));
-                }
                 Some(cursor) if progress.is_sharing => Begin::Near(cursor),
                 Some(cursor) => Begin::Past(cursor),
                 None if entry.table().is_some() => Begin::Rows,

@@ -75,7 +75,7 @@ pub(in crate::backend) async fn give_rows_to_follow(
     Ok(cursor)
 }
 
-/// The table, once its rows have what was written to its topic so far, or else say that they lag.
+/// The table, once its rows have what was written to its topic so far, or are no longer kept up to date.
 async fn settled(entry: &Entry) -> Result<Arc<Definition>> {
     let table = entry.table().ok_or_else(|| Error::NotFound(format!("`{}` was dropped", entry.name)))?;
     let ends = if table.is_derived { None } else { entry.ends().await? };
@@ -86,7 +86,9 @@ async fn settled(entry: &Entry) -> Result<Arc<Definition>> {
             return Ok(table);
         }
         let has_stopped = timeout(SETTLING, standing.changed()).await.is_err();
-        if has_stopped && entry.tap().is_some_and(|tap| tap.status.borrow().is_idle) {
+        if let Some(tap) = entry.tap().filter(|tap| has_stopped && tap.status.borrow().is_idle)
+            && before.cursor.has_reached(&tap.gate.lock().await.cursor)
+        {
             entry.standing.send_modify(|standing| standing.unreachable = ends.clone());
         }
     }

@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use querier_engine::{Action, Command, Kind, Name, Plan, StreamName};
+use futures::future::join_all;
+use querier_engine::{Command, Kind, Name, Plan, StreamName};
 use querier_store::Output;
 use serde::{Deserialize, Serialize};
 
-use super::definition::{Definition, Definitions, Role};
+use super::definition::{Definition, Definitions};
 use crate::backend::entry::{Entry, Origin};
 use crate::backend::registry::{Declared, unknown};
 use crate::backend::script::{Script, Statement};
-use crate::backend::topic::{BATCH_ROWS, Cursor};
+use crate::backend::topic::Cursor;
 use crate::backend::transient::{self, About};
 use crate::backend::{Shared, listing};
-use crate::posting::{self, Framing};
 use crate::{Error, Result, SqlError};
 
 pub(super) struct Sandbox<'s> {
@@ -52,6 +52,18 @@ pub(in crate::backend) struct Outcome {
 pub(super) struct Known {
     pub(super) is_table: bool,
     pub(super) is_durable: bool,
+}
+
+impl Effects {
+    /// Ends the transient queries, once they have met what was posted before. That is the last thing to do.
+    pub(super) async fn kill(self) -> Vec<Outcome> {
+        let mut sources: Vec<_> = self.kills.iter().flat_map(|about| &about.sources).collect();
+        sources.sort_by_key(|source| &source.name);
+        sources.dedup_by_key(|source| &source.name);
+        join_all(sources.into_iter().map(|source| source.settle()).collect::<Vec<_>>()).await;
+        self.kills.iter().for_each(|about| about.running.kill("the query was terminated"));
+        self.outcomes
+    }
 }
 
 impl<'s> Sandbox<'s> {
@@ -151,128 +163,6 @@ impl<'s> Sandbox<'s> {
             transient::check(&query, known.iter().map(|known| (known.is_table, known.is_durable)))?;
         }
         Ok(())
-    }
-
-    fn insert(&mut self, plan: &Plan, target: &Name, columns: Option<&[Name]>) -> Result<String> {
-        let sink = self.writable(plan, target)?;
-        let mistake = |message: String, help: &str| plan.mistake(target.span, message, help);
-        let names: Vec<&str> = match columns {
-            Some(columns) => columns.iter().map(|column| &*column.text).collect(),
-            None => sink.columns.iter().map(|(name, _)| &**name).collect(),
-        };
-        let mut lines = Vec::new();
-        for values in plan.values() {
-            if values.len() != names.len() {
-                let message =
-                    format!("`{}` declares {} columns, and a row has {} values", sink.name, names.len(), values.len());
-                return Err(mistake(message, "name the columns, as in INSERT INTO name (a, b) VALUES (1, 2)").into());
-            }
-            let member = |(&name, value)| format!("{}:{value}", serde_json::Value::from(name));
-            let row = format!("{{{}}}", names.iter().zip(values).map(member).collect::<Vec<_>>().join(","));
-            let key = match sink.route.as_ref().map(|route| &route.framing) {
-                Some(Framing::Keyed(columns)) => posting::key(columns, row.as_bytes()),
-                _ => Ok(String::new()),
-            };
-            lines.push(format!("{}\t{row}\n", key.map_err(|error| mistake(error.to_string(), ""))?));
-        }
-        for batch in lines.chunks(BATCH_ROWS) {
-            let (writer, first_row) = (self.definitions.writer(0), self.definitions.counters.inserted);
-            self.definitions.counters.inserted += batch.len() as u64;
-            self.effects.inserts.push((sink.number, Output { writer, first_row, lines: batch.concat().into() }));
-        }
-        Ok(format!("inserted {} row{} into {}", lines.len(), if lines.len() == 1 { "" } else { "s" }, sink.name))
-    }
-
-    /// The target of an `INSERT`.
-    pub(super) fn writable(&self, plan: &Plan, target: &Name) -> Result<Arc<Definition>, SqlError> {
-        let (sink, name) = (self.defined(plan, target)?, &target.text);
-        let (message, help) = match &sink.route {
-            None if self.foreign(&StreamName::Named(name.clone())).is_some() => {
-                (format!("`{name}` has an input of its own"), "insert into another stream".into())
-            }
-            None => (format!("`{name}` lives in memory"), format!("write CREATE STREAM {name} first")),
-            Some(_) if sink.key.is_some() && sink.is_derived => {
-                (format!("only its query writes the table `{name}`"), "insert into that query's source".into())
-            }
-            Some(_) => return Ok(sink),
-        };
-        Err(plan.mistake(target.span, message, help))
-    }
-
-    fn control(&mut self, plan: &Plan, action: Action, id: Option<&Name>) -> Result<String> {
-        let is_meant = |candidate: &String| id.is_none_or(|id| id.text == *candidate);
-        let (keepers, persistent): (Vec<_>, Vec<_>) = (self.definitions.queries.values().cloned())
-            .filter(|query| is_meant(&query.id))
-            .partition(|query| query.role == Role::KeepsTable);
-        let mut transient: Vec<_> = match id {
-            Some(id) => self.shared.transients.lock().get(&id.text).cloned().into_iter().collect(),
-            None => self.shared.transients.lock().values().cloned().collect(),
-        };
-        transient.retain(|_| id.is_some() || action == Action::Terminate);
-        match (id, keepers.first(), transient.first()) {
-            (Some(id), Some(keeper), _) => {
-                let message = format!("this query keeps the rows of the table `{}`", keeper.sink);
-                return Err(plan.mistake(id.span, message, "it ends with DROP TABLE").into());
-            }
-            (Some(id), _, Some(_)) if action != Action::Terminate => {
-                return Err(plan
-                    .mistake(id.span, "only a persistent query can be paused", "TERMINATE ends this one")
-                    .into());
-            }
-            (Some(id), _, None) if persistent.is_empty() => return Err(listing::no_query(&id.text)),
-            _ => {}
-        }
-        let count = persistent.len() + transient.len();
-        self.effects.kills.extend(transient);
-        for mut query in persistent {
-            if action == Action::Terminate {
-                self.definitions.queries.remove(&query.id);
-                continue;
-            }
-            Arc::make_mut(&mut query).is_paused = action == Action::Pause;
-            self.effects.resumed.extend((action == Action::Resume).then(|| query.id.clone()));
-            self.definitions.queries.insert(query.id.clone(), query);
-        }
-        let done = match action {
-            Action::Pause => "paused",
-            Action::Resume => "resumed",
-            Action::Terminate => "terminated",
-        };
-        Ok(match id {
-            Some(id) => format!("{done} {}", id.text),
-            None => format!("{done} {count} quer{}", if count == 1 { "y" } else { "ies" }),
-        })
-    }
-
-    fn drop(&mut self, plan: &Plan, kind: Kind, name: &Name, if_exists: bool) -> Result<String> {
-        let text = &name.text;
-        if if_exists && !self.definitions.streams.contains_key(text) {
-            return Ok(format!("there is no {} {text} to drop", word(kind)));
-        }
-        let found = self.defined(plan, name)?.kind();
-        if found != kind {
-            let (message, help) =
-                (format!("`{text}` is a {}", word(found)), format!("write DROP {}", word(found).to_uppercase()));
-            return Err(plan.mistake(name.span, message, help).into());
-        }
-        let inserters = self.definitions.writers_of(text).filter(|query| query.role == Role::Inserts);
-        let mut dependants: Vec<_> =
-            self.definitions.readers_of(text).chain(inserters).map(|it| it.id.clone()).collect();
-        let is_killed = |about: &Arc<About>| self.effects.kills.iter().any(|killed| Arc::ptr_eq(killed, about));
-        let transients = self.shared.transients.lock().clone().into_values();
-        let transients = transients.filter(|about| about.running.is_running() && !is_killed(about));
-        let reading = transients.filter(|about| about.sources.iter().any(|source| source.name == *text));
-        dependants.extend(reading.map(|about| about.running.id.clone()));
-        if let Some(first) = dependants.first() {
-            let named = dependants.iter().take(10).map(String::as_str).collect::<Vec<_>>().join(", ");
-            let more =
-                if dependants.len() > 10 { format!(" and {} more", dependants.len() - 10) } else { String::new() };
-            let message = format!("`{text}` cannot be dropped while a query depends on it: {named}{more}");
-            return Err(plan.mistake(name.span, message, format!("end each first, as in TERMINATE '{first}'")).into());
-        }
-        self.definitions.queries.retain(|_, query| query.sink != *text);
-        self.definitions.streams.remove(text);
-        Ok(format!("dropped {} {text}", word(kind)))
     }
 }
 

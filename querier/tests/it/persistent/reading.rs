@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use pubsub_connect::{Bus, MemoryPubSub};
+use querier::Backend;
 use serde_json::{Value, json};
 
 use super::lab::{Lab, in_time, messages, numbers};
@@ -136,4 +137,22 @@ async fn the_broker_keeps_what_is_not_saved_and_no_more() {
     let records = numbers(0..600).replace('}', &format!(",\"pad\":\"{}\"}}", "x".repeat(500)));
     in_time(async { tokio::join!(lab.post("s", records), lab.rows("RESUME ALL")) }).await;
     lab.becomes("SELECT * FROM t", json!([{"c": 600}])).await;
+}
+
+#[tokio::test]
+async fn a_stream_of_the_backends_settings_can_have_persistent_queries() {
+    let mut lab = Lab::in_folder(tempfile::tempdir().unwrap()).await;
+    let follow = async |lab: &mut Lab, topic: &str, range| {
+        lab.backend = None;
+        lab.publish(topic, messages(range)).await;
+        let builder = Backend::builder(&lab.bus).data_dir(lab.folder.path()).follow("s", &lab.bus, topic);
+        lab.backend = Some(builder.start().await.unwrap());
+    };
+    follow(&mut lab, "raw", 0..3).await;
+    lab.rows("CREATE STREAM s WITH (TIMESTAMP = 'n'); CREATE TABLE t AS SELECT COUNT(*) AS c FROM s").await;
+    follow(&mut lab, "raw", 3..8).await;
+    lab.becomes("SELECT * FROM t", json!([{"c": 5}])).await;
+    follow(&mut lab, "other", 0..100).await;
+    let query = lab.writer_is("t", "restarting").await;
+    assert_eq!(query["error"], "it has read the topic raw, and `s` no longer does");
 }

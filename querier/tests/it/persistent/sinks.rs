@@ -1,9 +1,9 @@
 //! What other programs, and other queries, find in a query's topic.
 
 use pubsub_connect::PubSubMessage;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::lab::{Lab, numbers};
+use super::lab::{Lab, in_time, numbers};
 
 fn shown(message: &PubSubMessage) -> (Option<&str>, Option<&str>, &str) {
     let text = |bytes| str::from_utf8(bytes).unwrap();
@@ -58,4 +58,27 @@ async fn a_row_that_is_published_again_counts_once() {
     let all = json!({"c": 200, "total": 19_900});
     lab.becomes("SELECT * FROM t", json!([all])).await;
     assert_eq!(lab.rows("SELECT COUNT(*) AS c, SUM(n) AS total FROM copy SINCE EARLIEST UNTIL NOW").await, [all]);
+}
+
+#[tokio::test]
+async fn a_window_waits_for_a_writer_that_is_behind() {
+    let script =
+        "CREATE STREAM s WITH (TIMESTAMP = 'n', TIMESTAMP_FORMAT = 's'); CREATE STREAM copy AS SELECT * FROM s;
+        CREATE STREAM clock WITH (TIMESTAMP = 'n', TIMESTAMP_FORMAT = 's')";
+    let lab = Lab::new(script).await;
+    let count = |stream| {
+        format!("SELECT COUNT(*) AS c FROM {stream} WINDOW TUMBLING (SIZE 2 SECONDS, GRACE PERIOD 0 SECONDS) LIMIT 1")
+    };
+    let waiting = lab.submit(&count("copy")).await;
+    lab.post("s", numbers(0..1)).await;
+    lab.rows("PAUSE ALL").await;
+    lab.post("s", numbers(1..3)).await;
+    // The same window closes by itself, twice over, on a stream that is only quiet.
+    for _ in 0..2 {
+        let closing = lab.submit(&count("clock")).await;
+        lab.post("clock", numbers(0..1)).await;
+        assert_eq!(in_time(closing.rows::<Value>()).await.unwrap(), [json!({"c": 1})]);
+    }
+    lab.rows("RESUME ALL").await;
+    assert_eq!(in_time(waiting.rows::<Value>()).await.unwrap(), [json!({"c": 2})]);
 }
