@@ -21,6 +21,8 @@ pub(super) struct Options {
     pub(super) service: Service,
     pub(super) topics: Topics,
     pub(super) data_dir: Option<PathBuf>,
+    #[cfg(feature = "history")]
+    pub(super) hand_off_dir: Option<PathBuf>,
     /// The streams that are fed from a topic, with its PubSub and its name.
     pub(super) followed: Vec<(String, Bus, String)>,
     pub(super) threads: NonZeroUsize,
@@ -44,6 +46,8 @@ impl BackendBuilder {
             service: bus.service(SERVICE),
             topics: Topics::new(bus),
             data_dir: None,
+            #[cfg(feature = "history")]
+            hand_off_dir: None,
             followed: Vec::new(),
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             max_queries: 10_000,
@@ -67,6 +71,12 @@ impl BackendBuilder {
     /// they last as long as the backend.
     pub fn data_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self(Options { data_dir: Some(folder.into()), ..self.0 })
+    }
+
+    /// Moves the finished buckets of each stream's history to this folder, where queries still read them.
+    #[cfg(feature = "history")]
+    pub fn hand_off_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self(Options { hand_off_dir: Some(folder.into()), ..self.0 })
     }
 
     /// Lets SQL name the topics of another PubSub, as in `WITH (TOPIC = 'name:topic')`.

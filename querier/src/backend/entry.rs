@@ -177,6 +177,8 @@ impl Entry {
     /// The topic that posts must go to, if there is one. An error says why it takes none.
     pub(super) fn route(&self) -> Result<Option<Route>> {
         let (name, definition) = (&self.name, self.definition());
+        #[cfg(feature = "history")]
+        self.context().histories.check_room(name)?;
         match self.origin {
             Origin::Followed => Err(Error::Name(format!("`{name}` is fed from a topic; publish the records there"))),
             Origin::Log => Err(Error::Name(format!("only the backend writes `{name}`"))),

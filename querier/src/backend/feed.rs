@@ -33,6 +33,12 @@ pub(super) trait Load: Any + Send {
         None
     }
 
+    /// Where the message of a line of the block, from 0, is in its topic.
+    #[cfg(feature = "history")]
+    fn position(&self, _line: usize) -> Option<pubsub_connect::Position> {
+        None
+    }
+
     /// In a table, the key of a line of the block, from 0, and whether its row is deleted.
     fn change(&self, _line: usize) -> Option<(&str, bool)> {
         None

@@ -43,6 +43,9 @@ pub(super) struct Intake {
     pub(super) upstream: Upstream,
     /// Present in a server's shared streams.
     pub(super) sample: Mutex<Option<Sample>>,
+    /// Present if it is read for a history, and for no query.
+    #[cfg(feature = "history")]
+    pub(super) recorder: std::sync::OnceLock<Arc<super::history::Recorder>>,
     order: Mutex<Order>,
     /// A permit for each load that may wait or be worked on.
     room: Arc<Semaphore>,
@@ -99,6 +102,8 @@ impl Intake {
             counters: Counters::default(),
             upstream,
             sample: Mutex::new(sample),
+            #[cfg(feature = "history")]
+            recorder: Default::default(),
             order: Mutex::new(Order {
                 feeds: Vec::new(),
                 feeds_opened: FIRST_UNNUMBERED,
@@ -148,6 +153,12 @@ impl Intake {
             self.report(&mut order, changes);
         }
         !order.timed.is_empty()
+    }
+
+    /// The source that it is read for, if it is not shared.
+    #[cfg(feature = "history")]
+    pub(super) fn own_source(&self) -> Option<usize> {
+        self.owner.as_ref().and(self.order.lock().roster.handles().next()).map(|reader| reader.source)
     }
 
     #[cfg(feature = "cli")]
@@ -209,6 +220,8 @@ impl Intake {
 
     /// Tells the queries that records are lost.
     pub(super) fn lose(&self, reason: &str) {
+        #[cfg(feature = "history")]
+        self.recorder.get().inspect(|recorder| recorder.lose(reason));
         let (stream, roster) = (Some(&*self.name), Arc::clone(&self.order.lock().roster));
         self.context.log.offer(&Incident { kind: "lost records", stream, reason, ..Incident::default() });
         roster.handles().for_each(|reader| reader.query.lose(reason));

@@ -88,6 +88,13 @@ impl Job {
         let (now, mark) = (context.now(), load.mark());
         let is_running = |reader: &Reader| reader.takes(mark);
         let mut scan = worker.scan(&self.roster, block, &origin, now, is_running);
+        #[cfg(feature = "history")]
+        if let Some(recorder) = self.intake.recorder.get() {
+            let _turn = self.turn();
+            recorder.add(&scan.batch, load, &context.log);
+            drop(scan);
+            return self.intake.workers.lock().push(worker);
+        }
         let stop = scan.batch.bad().first().filter(|_| context.options.strict).cloned();
         if let Some(bad) = &stop {
             // The queries meet the records before the bad one, and none after it.

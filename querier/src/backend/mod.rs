@@ -14,6 +14,8 @@ mod gauges;
 #[cfg(feature = "cli")]
 mod glance;
 mod handler;
+#[cfg(feature = "history")]
+mod history;
 mod intake;
 mod job;
 mod link;
@@ -89,6 +91,8 @@ struct Context {
     uncommitted: Uncommitted,
     /// Whether a persistent query may have been given records since this was last cleared.
     is_busy: AtomicBool,
+    #[cfg(feature = "history")]
+    histories: history::Histories,
     /// A new tap reads nothing while this is written, so that queries that start together share it.
     starting: RwLock<()>,
     /// Ends the background tasks.
@@ -184,6 +188,8 @@ impl Backend {
         let context = Arc::new(Context {
             pool: Pool::start(options.threads)?,
             log,
+            #[cfg(feature = "history")]
+            histories: history::Histories::new(options.threads),
             options,
             progressed: Notify::new(),
             uncommitted: Uncommitted::default(),

@@ -38,6 +38,12 @@ pub fn matched(querier: &Querier) -> u64 {
     querier.matched
 }
 
+/// Whether [combining](Querier::combine) its data would give, to the last digit, what its records would. Sums of floats
+/// and sketches do not.
+pub fn merges_exactly(querier: &Querier) -> bool {
+    querier.operators.first().is_some_and(|first| first.merges_exactly())
+}
+
 /// The source that should be read before any more of this one is, to keep the state small.
 pub fn awaited(querier: &Querier, source: usize) -> Option<usize> {
     querier.inputs().awaited(&querier.query().0, source, querier.memory() > WORTH_WAITING)

@@ -2,6 +2,8 @@
 
 use std::io::{self, Read};
 
+use crate::{Path, Typed};
+
 /// Bytes past the last line that the scanner may load, and whose values never matter.
 pub(crate) const PADDING: usize = 64;
 
@@ -15,6 +17,8 @@ pub struct Block {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    /// How many records it holds as typed columns and not as lines, and the only fields that they have.
+    pub(crate) typed: Option<(usize, Vec<(Path, Typed)>)>,
 }
 
 impl Block {
@@ -40,7 +44,12 @@ impl Block {
 
     /// Empties it.
     pub fn clear(&mut self) {
-        (self.start, self.end) = (0, 0);
+        (self.start, self.end, self.typed) = (0, 0, None);
+    }
+
+    /// Makes an empty block hold this many records that need no scan. They have these fields, no others, and no text.
+    pub fn set_typed(&mut self, rows: usize, fields: Vec<(Path, Typed)>) {
+        self.typed = Some((rows, fields));
     }
 
     /// Drops this many bytes from the front.

@@ -12,6 +12,7 @@ mod order;
 mod path;
 mod scan;
 pub mod time;
+mod typed;
 mod value;
 
 pub use block::Block;
@@ -20,4 +21,5 @@ pub use column::Column;
 pub use number::Number;
 pub use path::Path;
 pub use scan::{BadRecord, Batch, Field, Flaw, Instructions, Limits, Scanner, prefetch};
+pub use typed::{Typed, Values, Words};
 pub use value::{Kind, Kinds, OwnedValue, Spelling, Value};

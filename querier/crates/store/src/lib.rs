@@ -67,6 +67,11 @@ impl Store {
         snapshot.map_err(|error| Problem::from(error).at(&self.path))
     }
 
+    /// The data folder.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
     /// Takes no more commits, and lets another store open the folder.
     pub fn close(&self) {
         self.idle_readers.lock().clear();

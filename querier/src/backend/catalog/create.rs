@@ -116,6 +116,10 @@ impl Sandbox<'_> {
                 framing: if primary.is_empty() { Framing::Records } else { Framing::Keyed(primary) },
             })
         };
+        if with.retention.is_some() && route.is_none() {
+            let help = "name its topic in WITH (TOPIC = '…'), and not in the backend's settings";
+            return Err(plan.mistake(create.name.span, format!("`{name}` has an input that cannot be kept"), help));
+        }
         Ok(Definition {
             name: name.clone(),
             number: 0,
@@ -126,6 +130,7 @@ impl Sandbox<'_> {
             timestamp,
             timestamp_format,
             is_derived: selected.is_some(),
+            retention: with.retention,
         })
     }
 
@@ -156,6 +161,9 @@ impl Sandbox<'_> {
         let is_retimed = (&old.timestamp, &old.timestamp_format) != (&new.timestamp, &new.timestamp_format);
         match self.definitions.readers_of(&old.name).next() {
             _ if old.key != new.key => Err("its key would change".into()),
+            _ if old.retention.is_some() && new.retention.is_none() => {
+                Err("without a RETENTION its history would be lost".into())
+            }
             _ if old.route != new.route => Err("its topic would change".into()),
             Some(reader) if is_retimed => Err(format!("its event time would change under the query {}", reader.id)),
             _ => Ok(()),

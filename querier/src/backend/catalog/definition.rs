@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::retention::Retention;
 use crate::backend::script::Sets;
 use crate::backend::topic::{Carrier, Keying};
 use crate::posting::{Framing, Route, Topics};
@@ -54,6 +55,9 @@ pub(in crate::backend) struct Definition {
     pub(super) timestamp_format: Option<String>,
     /// Whether it was created `AS SELECT`.
     pub(in crate::backend) is_derived: bool,
+    /// Present if it has a history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(in crate::backend) retention: Option<Retention>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -102,6 +106,9 @@ impl Definitions {
         let mut all = Self { counters, ..Self::default() };
         for name in names {
             all.streams.insert(name.clone(), parse(store, &read(STREAMS, &name)?.unwrap_or_default())?);
+        }
+        if let Some(kept) = all.streams.values().find(|it| it.retention.is_some() && !cfg!(feature = "history")) {
+            return Err(Error::Storage(format!("`{}` has a RETENTION, and this build has no history", kept.name)));
         }
         for id in ids {
             all.queries.insert(id.clone(), parse(store, &read(QUERIES, &id)?.unwrap_or_default())?);

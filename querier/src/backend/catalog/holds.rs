@@ -54,6 +54,8 @@ impl Catalog {
         if let Some(tap) = entry.tap().filter(|_| definition.is_some()) {
             cursors.push(tap.gate.lock().await.cursor.clone());
         }
+        #[cfg(feature = "history")]
+        cursors.extend(shared.context.histories.held(&entry.name));
         let slowest = |own: Position| cursors.iter().map(|cursor| cursor.next_in(own.partition())).min()?;
         let wanted = cursors.first().map(|first| first.positions().filter_map(slowest).collect::<Vec<_>>());
         // The right to a group is needed only where there has been something to hold.

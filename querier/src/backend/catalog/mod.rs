@@ -13,6 +13,7 @@ mod holds;
 mod insert;
 mod persistent;
 mod properties;
+mod retention;
 mod rows;
 mod sandbox;
 mod select;
@@ -31,6 +32,8 @@ use tokio::sync::Mutex;
 
 pub(super) use self::definition::{Definition, Definitions};
 use self::persistent::{Persistent, Progress, Run};
+#[cfg(feature = "history")]
+pub(super) use self::retention::Retention;
 pub(super) use self::rows::{give_rows, give_rows_to_follow};
 pub(super) use self::sandbox::Outcome;
 use self::sink::Sink;
@@ -156,6 +159,8 @@ impl Catalog {
 
     /// Makes these the definitions that the backend goes by. A new sink is told how much its outbox holds.
     async fn adopt(&self, shared: &Shared, state: &mut State, definitions: Definitions, unsent: impl Fn(u64) -> i64) {
+        #[cfg(feature = "history")]
+        shared.context.histories.adopt(&shared.context, &self.store, &definitions).await;
         shared.registry.define(&definitions, &shared.context).await;
         let mut before = std::mem::take(&mut state.sinks);
         for (number, route) in definitions.streams.values().filter_map(|it| Some((it.number, it.route.as_ref()?))) {

@@ -3,6 +3,7 @@
 use pubsub_connect::backend::check_topic;
 use querier_engine::{Create, Name, Plan};
 
+use super::retention::{self, Retention};
 use crate::backend::{Options, log};
 use crate::posting::Address;
 use crate::{SqlError, StreamSettings};
@@ -17,6 +18,7 @@ pub(super) struct Properties {
     pub(super) timestamp: Option<String>,
     pub(super) timestamp_format: Option<String>,
     pub(super) is_dedicated: bool,
+    pub(super) retention: Option<Retention>,
     pub(super) notices: Vec<String>,
 }
 
@@ -29,6 +31,10 @@ impl Properties {
         }
         if properties.timestamp.is_none() && properties.timestamp_format.is_some() {
             return Err(plan.mistake(create.name.span, "TIMESTAMP_FORMAT needs TIMESTAMP", "add TIMESTAMP = 'field'"));
+        }
+        properties.retention = Retention::of(plan, create)?;
+        if properties.retention.take_if(|_| options.is_trial).is_some() {
+            properties.notices.push("RETENTION has no effect: only a server keeps a history".into());
         }
         Ok(properties)
     }
@@ -65,9 +71,11 @@ impl Properties {
             (property @ ("PARTITIONS" | "REPLICAS"), _) => {
                 self.notices.push(format!("{property} has no effect: the PubSub's own settings shape a new topic"));
             }
+            (property, _) if retention::KNOWN.contains(&property) => {}
             (property, _) => {
-                let nearest = querier_sql::nearest(property, KNOWN).map(|nearest| format!("did you mean {nearest}?"));
-                let help = nearest.unwrap_or_else(|| format!("there are {}", KNOWN.join(", ")));
+                let known = [&KNOWN[..], &retention::KNOWN].concat();
+                let nearest = querier_sql::nearest(property, known.clone()).map(|it| format!("did you mean {it}?"));
+                let help = nearest.unwrap_or_else(|| format!("there are {}", known.join(", ")));
                 return Err((name, format!("there is no property {property}"), help));
             }
         }

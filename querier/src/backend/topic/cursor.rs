@@ -43,6 +43,18 @@ impl Cursor {
         self.places.get(&partition).map(|place| place.next)
     }
 
+    /// Where a partition that has no place starts, if not at its earliest.
+    #[cfg(feature = "history")]
+    pub(in crate::backend) fn time(&self) -> Option<SystemTime> {
+        self.since
+    }
+
+    /// Forgets its places in the other partitions.
+    #[cfg(feature = "history")]
+    pub(in crate::backend) fn retain(&mut self, is_kept: impl Fn(u32) -> bool) {
+        self.places.retain(|&partition, _| is_kept(partition));
+    }
+
     /// Whether it has passed all that the other has.
     pub(in crate::backend) fn has_reached(&self, other: &Self) -> bool {
         other.positions().all(|position| self.next_in(position.partition()) >= Some(position))

@@ -155,6 +155,11 @@ impl Load for Messages {
         self.mark
     }
 
+    #[cfg(feature = "history")]
+    fn position(&self, line: usize) -> Option<Position> {
+        self.record(line).position
+    }
+
     fn change(&self, line: usize) -> Option<(&str, bool)> {
         Some((self.keys.get(line)?.as_deref().ok()?, self.record(line).is_tombstone()))
     }
@@ -172,10 +177,7 @@ impl Load for Messages {
                 .map(Value::Time),
             Pseudo::Key => record.key().map(|key| Value::Text(str::from_utf8(key).unwrap_or_else(|_| hex(key, arena)))),
             Pseudo::Partition => record.position.map(|position| Value::Int(position.partition().into())),
-            Pseudo::Offset => record.position.map(|position| match position.parts() {
-                [0, 0, offset] => Value::integer(offset.into(), arena),
-                _ => Value::Text(arena.alloc_str(&offset(position))),
-            }),
+            Pseudo::Offset => record.position.map(|position| offset_value(position, arena)),
             Pseudo::Headers => {
                 Some(json::map(record.metadata().headers().map(|(name, value)| (name, Value::Text(value))), arena))
             }
@@ -229,6 +231,14 @@ fn framing(value: &[u8]) -> Option<String> {
         _ => return None,
     };
     Some(known.to_owned())
+}
+
+/// What `ROWOFFSET` is.
+pub(in crate::backend) fn offset_value(position: Position, arena: &Arena) -> Value<'_> {
+    match position.parts() {
+        [0, 0, offset] => Value::integer(offset.into(), arena),
+        _ => Value::Text(arena.alloc_str(&offset(position))),
+    }
 }
 
 /// One number, or Pulsar's ledger, entry and index in the batch.

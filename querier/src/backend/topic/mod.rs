@@ -22,12 +22,13 @@ use tokio::sync::{Mutex, mpsc, oneshot, watch};
 pub(super) use self::cursor::Cursor;
 pub(super) use self::gate::{Gate, Mark, Outset};
 pub(super) use self::load::Keying;
+#[cfg(feature = "history")]
+pub(super) use self::load::offset_value;
 use self::load::{Held, Messages};
 pub use self::options::{TopicOptions, Until};
 use self::partition::Partitions;
 pub(super) use self::stamp::{BATCH_ROWS, Stamp};
-use self::tap::Status;
-pub(super) use self::tap::{Carrier, Tap};
+pub(super) use self::tap::{Carrier, Status, Tap};
 use super::intake::Intake;
 use super::pace::keep_step;
 use super::{Stream, Tally};

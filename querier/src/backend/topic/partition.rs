@@ -99,6 +99,11 @@ impl Partitions {
         self.all.get(&number)?.next
     }
 
+    #[cfg(feature = "history")]
+    pub(super) fn feed(&mut self, number: u32) -> Arc<Feed> {
+        Arc::clone(&self.get(number).feed)
+    }
+
     /// Which of a partition's messages count, and the feed to give them to.
     pub(super) fn admit(
         &mut self,

@@ -10,6 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Cursor, Gate, Keying, TopicOptions, TopicReader, Until, release};
 use crate::backend::Stream;
+#[cfg(feature = "history")]
+use crate::backend::history::Replay;
 use crate::posting::Address;
 use crate::{Error, Result};
 
@@ -138,6 +140,10 @@ async fn read(
     let mut opened = None;
     let reading = async {
         let from = gate.lock().await.cursor.clone();
+        #[cfg(feature = "history")]
+        let replay = Replay::plan(&stream, &carrier, &from, options.until)?;
+        #[cfg(feature = "history")]
+        let from = replay.as_ref().map_or(from, Replay::end);
         options.start =
             if carrier.has_positions() { from.start(carrier.ends().await?.positions().count()) } else { Start::Latest };
         let (name, topic) = (carrier.address.to_string(), &carrier.address.topic);
@@ -148,6 +154,10 @@ async fn read(
         (reader.gate, reader.status, reader.keying) = (Arc::clone(&gate), status.clone(), carrier.keying.clone());
         status.send_modify(|status| status.is_open = true);
         drop(stream.intake.context.starting.read().await);
+        #[cfg(feature = "history")]
+        if let Some(replay) = replay {
+            replay.give(&gate, status.subscribe(), |partition| reader.partitions.feed(partition)).await?;
+        }
         let (sender, spent) = mpsc::unbounded_channel();
         tokio::join!(reader.read(sender, std::future::pending()), release(spent)).0
     };

@@ -44,6 +44,10 @@ pub(super) struct Serve {
     /// The folder for all that outlives the process
     #[arg(long, value_name = "DIR", default_value = "querier-data")]
     data_dir: PathBuf,
+    /// The folder that finished buckets of history move to [default: they stay in the data folder]
+    #[cfg(feature = "history")]
+    #[arg(long, value_name = "DIR")]
+    hand_off_dir: Option<PathBuf>,
     /// The PubSub between api nodes and the backend: a URL, or a connection's name [default: SQLite in the data folder]
     #[arg(long, value_name = "URL")]
     pubsub: Option<String>,
@@ -109,6 +113,10 @@ impl Serve {
         let mut client = Client::builder(&bus).service(service.clone()).serde(SqlSerDe::lazy());
         let mut backend =
             self.server_limits.backend(self.limits.backend(&bus, settings)).service(service).data_dir(&self.data_dir);
+        #[cfg(feature = "history")]
+        if let Some(folder) = &self.hand_off_dir {
+            backend = backend.hand_off_dir(folder);
+        }
         for (name, url) in connections.urls() {
             let bus = registry.connect(&url).await.with_context(|| format!("connection {name:?}"))?;
             (client, backend) = (client.connection(name, bus.clone()), backend.connection(name, bus));

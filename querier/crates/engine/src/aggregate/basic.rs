@@ -51,6 +51,10 @@ impl Aggregate for Count {
         *count = count.saturating_add(*later);
     }
 
+    fn merges_exactly(_: &i64) -> bool {
+        true
+    }
+
     fn finish<'a>(&self, count: &i64, _: &Scope<'a>, out: &mut Vec<Value<'a>>) -> Outcome<'a, ()> {
         out.push(Value::Int(*count));
         Ok(())
@@ -125,6 +129,10 @@ impl Aggregate for Sum {
         total.merge(later);
     }
 
+    fn merges_exactly(total: &Total) -> bool {
+        total.seen <= Seen::Integers
+    }
+
     fn finish<'a>(&self, total: &Total, scope: &Scope<'a>, out: &mut Vec<Value<'a>>) -> Outcome<'a, ()> {
         out.push(match total.number()? {
             Number::Int(integer) => Value::integer(integer, scope.arena),
@@ -150,6 +158,10 @@ impl Aggregate for Average {
     fn merge(&self, (total, count): &mut (Total, u64), later: &(Total, u64)) {
         total.merge(&later.0);
         *count = count.saturating_add(later.1);
+    }
+
+    fn merges_exactly((total, _): &(Total, u64)) -> bool {
+        total.seen <= Seen::Integers
     }
 
     fn finish<'a>(&self, (total, count): &(Total, u64), _: &Scope<'a>, out: &mut Vec<Value<'a>>) -> Outcome<'a, ()> {
@@ -182,6 +194,10 @@ impl Aggregate for Extreme {
 
     fn merge(&self, best: &mut OwnedValue, later: &OwnedValue) {
         self.offer(best, later.get());
+    }
+
+    fn merges_exactly(_: &OwnedValue) -> bool {
+        true
     }
 
     fn finish<'a>(&self, best: &'a OwnedValue, _: &Scope<'a>, out: &mut Vec<Value<'a>>) -> Outcome<'a, ()> {

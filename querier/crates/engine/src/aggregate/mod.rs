@@ -69,6 +69,11 @@ pub(crate) trait Aggregate: Clone + Send + Sync + 'static {
     /// Takes in a state made from later rows.
     fn merge(&self, state: &mut Self::State, later: &Self::State);
 
+    /// Whether merging this state gives to the last digit what adding its rows would have.
+    fn merges_exactly(_state: &Self::State) -> bool {
+        false
+    }
+
     /// Appends the result: one value, or a generator's rows, one after another.
     fn finish<'a>(&self, state: &'a Self::State, scope: &Scope<'a>, out: &mut Vec<Value<'a>>) -> Outcome<'a, ()>;
 

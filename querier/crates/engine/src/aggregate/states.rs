@@ -26,6 +26,7 @@ pub(crate) trait States: Any + Send + Sync {
     fn merge(&mut self, later: &dyn States, pairs: &mut dyn Iterator<Item = (u32, u32)>);
     /// Appends a group's result, and widens the estimate if it is one. On a fault, nothing is appended.
     fn finish<'a>(&'a self, group: u32, call: Call<'_, 'a>, out: &mut Vec<Value<'a>>, estimate: &mut Option<Estimate>);
+    fn merges_exactly(&self) -> bool;
     fn bytes(&self) -> usize;
     fn duplicate(&self) -> Box<dyn States>;
     /// States of the same call, for no groups.
@@ -109,6 +110,10 @@ impl<A: Aggregate> States for StatesOf<A> {
         if let Some(bounds) = self.aggregate.estimate(state) {
             estimate.get_or_insert_with(|| bounds.clone()).widen(&bounds);
         }
+    }
+
+    fn merges_exactly(&self) -> bool {
+        self.states.iter().all(A::merges_exactly)
     }
 
     fn bytes(&self) -> usize {

@@ -3,6 +3,7 @@
 //! Equalities are looked up by hash, ranges in an interval tree, and substrings by one search for them all. Where those
 //! are the whole filter, it is not run. Any other filter is run on the rows that they find.
 
+mod bounds;
 mod candidates;
 mod equalities;
 mod guard;

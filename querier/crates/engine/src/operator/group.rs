@@ -60,6 +60,10 @@ impl Operator for Group {
         self.0.save().map(State::Groups)
     }
 
+    fn merges_exactly(&self) -> bool {
+        self.0.merges_exactly()
+    }
+
     fn combine(&mut self, groups: &[u8], _: Chain<'_>, _: &mut Run<'_>) -> Result<()> {
         self.add_saved(groups).map(drop)
     }

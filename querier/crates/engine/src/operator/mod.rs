@@ -108,6 +108,11 @@ pub(crate) trait Operator: Duplicate + Send + Sync {
         Err(no_partial_result())
     }
 
+    /// Whether its state, as a partial result, would give to the last digit what its rows would.
+    fn merges_exactly(&self) -> bool {
+        false
+    }
+
     /// Takes in groups that were saved in a partition.
     fn combine(&mut self, groups: &[u8], mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         next.combine(groups, run)

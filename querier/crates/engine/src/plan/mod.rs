@@ -13,6 +13,7 @@ mod level;
 mod look;
 mod persistent;
 mod pushdown;
+mod reading;
 mod statement;
 mod tables;
 mod whole;

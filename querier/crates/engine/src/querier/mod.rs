@@ -43,7 +43,7 @@ pub struct Querier {
     id: String,
     query: Query,
     mode: Mode,
-    operators: Vec<Box<dyn Operator>>,
+    pub(crate) operators: Vec<Box<dyn Operator>>,
     inputs: Inputs,
     notices: Notices,
     output: Output,

@@ -7,7 +7,7 @@ use super::keys::Keys;
 use super::simd::prefetch;
 use super::span::Span;
 use super::walk::Found;
-use crate::{Arena, Column, Path, Spelling, Value, json, number};
+use crate::{Arena, Column, Path, Spelling, Typed, Value, json, number};
 
 /// More text than this is unlikely to be in the cache, so its values are asked for this many rows ahead.
 const MOST_CACHED: usize = 1 << 20;
@@ -21,11 +21,17 @@ pub struct Batch<'a> {
     found: &'a Found,
     /// The row in the block of its first record.
     first: usize,
+    /// The fields, if the block held no text.
+    typed: &'a [(Path, Typed)],
 }
 
 impl<'a> Batch<'a> {
     pub(super) fn new(text: &'a str, keys: &'a Keys, found: &'a Found, first: usize) -> Self {
-        Self { text, keys, found, first }
+        Self { text, keys, found, first, typed: &[] }
+    }
+
+    pub(super) fn with_typed(self, typed: &'a [(Path, Typed)]) -> Self {
+        Self { typed, ..self }
     }
 
     /// How many records there are.
@@ -66,7 +72,8 @@ impl<'a> Batch<'a> {
         };
         let spans = spans.get(self.first..).unwrap_or_default();
         let is_cold = matches!(self.found.records[self.first..], [first, .., last] if (last.start - first.start) as usize > MOST_CACHED);
-        Field { text: self.text, spans, within, irregular: self.found.irregular, is_cold }
+        let typed = self.typed.iter().find(|(known, _)| known == path).map(|(_, column)| column);
+        Field { text: self.text, spans, within, irregular: self.found.irregular, is_cold, typed }
     }
 
     /// The paths that the scanner has met in this block or before, up to a bound.
@@ -90,6 +97,7 @@ pub struct Field<'a, 'p> {
     within: Option<&'p Path>,
     irregular: bool,
     is_cold: bool,
+    typed: Option<&'a Typed>,
 }
 
 impl<'a> Field<'a, '_> {
@@ -101,6 +109,9 @@ impl<'a> Field<'a, '_> {
         spelling: Spelling,
         arena: &'a Arena,
     ) -> Column<'a> {
+        if let Some(typed) = self.typed {
+            return typed.read(rows, spelling, arena);
+        }
         let (text, spans) = (self.text, self.spans);
         // Each arm writes its value in place: one that is built and then moved costs as much as reading it.
         let mut values = vec![Value::Missing; rows.len()];
@@ -138,12 +149,12 @@ impl<'a> Field<'a, '_> {
 
     /// Whether the scanner has never met it, so that it is missing in every record.
     pub fn is_unknown(&self) -> bool {
-        self.spans.is_empty()
+        self.spans.is_empty() && self.typed.is_none()
     }
 
     /// Whether any record has it.
     pub fn is_present(&self) -> bool {
-        (0..self.spans.len()).any(|row| !self.raw(row).is_empty())
+        self.typed.is_some_and(Typed::is_present) || (0..self.spans.len()).any(|row| !self.raw(row).is_empty())
     }
 
     #[inline]

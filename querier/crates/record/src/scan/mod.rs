@@ -74,6 +74,11 @@ impl Scanner {
     pub fn scan_by_parts<'a>(&'a mut self, block: &'a mut Block, mut look: impl FnMut(Batch<'_>)) -> Batch<'a> {
         self.keys.start_block();
         self.found.clear();
+        if block.typed.is_some() {
+            let batch = self.pass_typed(block);
+            look(batch);
+            return batch;
+        }
         let padded = block.padded();
         let length = padded.len() - PADDING;
         let text = self.as_text(padded, length);
@@ -86,6 +91,14 @@ impl Scanner {
         }
         self.found.bad.sort_by_key(|bad| bad.line);
         Batch::new(text, &self.keys, &self.found, 0)
+    }
+
+    fn pass_typed<'a>(&'a mut self, block: &'a Block) -> Batch<'a> {
+        let (rows, fields) = block.typed.as_ref().map_or((0, &[][..]), |(rows, fields)| (*rows, fields));
+        self.found.records.resize(rows, span::Span::default());
+        self.found.record_lines.extend(0..rows as u32);
+        self.found.lines = rows;
+        Batch::new("", &self.keys, &self.found, 0).with_typed(fields)
     }
 
     /// The block as text, with each line that is not UTF-8 noted as bad, and blanked.

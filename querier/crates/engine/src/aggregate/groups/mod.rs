@@ -67,6 +67,10 @@ impl Groups {
         Self::new(self.width, Arc::clone(&self.calls), self.states.iter().map(|states| states.empty()).collect())
     }
 
+    pub(crate) fn merges_exactly(&self) -> bool {
+        self.states.iter().all(|states| states.merges_exactly())
+    }
+
     /// How many keys a group has.
     pub(crate) fn width(&self) -> usize {
         self.width

@@ -1,0 +1,86 @@
+//! Which records of a history a query wants.
+
+use std::ops::Range;
+
+use pubsub_connect::Position;
+use querier_history::{Envelopes, Micros, Offset, Reach, Snapshot, Summary};
+
+use super::micros;
+use crate::backend::topic::{Cursor, Until};
+
+/// Those after a cursor, whose messages were stored in a span of time.
+pub(super) struct Wanted {
+    from: Cursor,
+    times: Range<Micros>,
+}
+
+/// How many of some records are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Share {
+    None,
+    Some,
+    All,
+}
+
+impl Wanted {
+    pub(super) fn new(from: &Cursor, until: Option<Until>) -> Self {
+        let end = if let Some(Until::Time(end)) = until { micros(end) } else { Micros::MAX };
+        Self { from: from.clone(), times: from.time().map_or(Micros::MIN, micros)..end }
+    }
+
+    /// Whether the query has begun, and retention has removed what comes next for it.
+    pub(super) fn has_expired(&self, snapshot: &Snapshot<Cursor>) -> bool {
+        let has_begun = |reach: &&Reach| self.from.next_in(reach.partition).is_some();
+        snapshot.expired().reaches.iter().filter(has_begun).any(|reach| self.is_ahead(reach.partition, reach.last))
+    }
+
+    pub(super) fn share(&self, summary: &Summary) -> Share {
+        let has_all = |it: &Reach| {
+            self.is_ahead(it.partition, it.first) && self.times.start <= it.earliest && it.latest < self.times.end
+        };
+        let has_some = |it: &Reach| {
+            self.is_ahead(it.partition, it.last) && self.times.start <= it.latest && it.earliest < self.times.end
+        };
+        match summary.reaches.iter() {
+            reaches if reaches.clone().all(has_all) => Share::All,
+            reaches if reaches.clone().any(has_some) => Share::Some,
+            _ => Share::None,
+        }
+    }
+
+    /// The rows that are wanted, in runs of one partition.
+    pub(super) fn runs(&self, envelopes: &Envelopes, rows: usize) -> Vec<(u32, Range<usize>)> {
+        let mut runs: Vec<(u32, Range<usize>)> = Vec::new();
+        for row in (0..rows).filter(|&row| self.times.contains(&envelopes.time(row))) {
+            let partition = envelopes.partition(row);
+            match runs.last_mut() {
+                _ if !self.is_ahead(partition, envelopes.offset(row)) => {}
+                Some((of, run)) if (*of, run.end) == (partition, row) => run.end += 1,
+                _ => runs.push((partition, row..row + 1)),
+            }
+        }
+        runs
+    }
+
+    /// How far a query has come once it has had its share of some records.
+    pub(super) fn after(&self, summary: &Summary) -> Cursor {
+        let begun = summary.reaches.iter().filter(|reach| reach.latest >= self.times.start);
+        Cursor::at(&begun.map(|reach| Position::from_parts(reach.partition, reach.last).next()).collect::<Vec<_>>())
+    }
+
+    /// Where it goes on in the topic. A partition that has not reached the query's time yet is left to start by that.
+    pub(super) fn end(&self, snapshot: &Snapshot<Cursor>) -> Cursor {
+        let (mut end, mut sealed) = (self.from.clone(), snapshot.cursor().clone());
+        if self.from.time().is_some() {
+            let mut begun = self.from.clone();
+            snapshot.segments.iter().for_each(|segment| begun.catch_up(&self.after(segment.summary())));
+            sealed.retain(|partition| begun.next_in(partition).is_some());
+        }
+        end.catch_up(&sealed);
+        end
+    }
+
+    fn is_ahead(&self, partition: u32, offset: Offset) -> bool {
+        self.from.next_in(partition) <= Some(Position::from_parts(partition, offset))
+    }
+}
