@@ -61,7 +61,8 @@ pub fn lookup<'a>(record: &'a str, path: &Path) -> Option<&'a str> {
     follow(path.keys()).or_else(|| path.dotted().iter().find_map(|keys| follow(keys)))
 }
 
-/// The same value as strict JSON on one line: no `NaN`, `Infinity`, half a surrogate pair, tab or line end.
+/// The same value as strict JSON on one line: no `NaN`, `Infinity`, half a surrogate pair, tab or line end. All else
+/// keeps its spelling, so a value reads the same whether or not others in its block need this.
 pub fn repair(raw: &str) -> String {
     let mut strict = String::with_capacity(raw.len());
     let mut rest = raw;
@@ -72,12 +73,25 @@ pub fn repair(raw: &str) -> String {
         match token {
             "NaN" | "Infinity" | "-Infinity" => strict.push_str("null"),
             "\t" | "\r" | "\n" => {}
-            _ if token.contains("\\u") => super::write_text(&mut strict, &unescape(inside(token))),
+            _ if has_half_a_pair(token.as_bytes()) => super::write_text(&mut strict, &unescape(inside(token))),
             _ => strict.push_str(token),
         }
         rest = after;
     }
     strict
+}
+
+fn has_half_a_pair(mut text: &[u8]) -> bool {
+    while let Some(slash) = memchr::memchr(b'\\', text) {
+        let escape = &text[slash..];
+        let size = match code_unit(escape) {
+            Some(0xD800..0xDC00) if matches!(code_unit(&escape[6..]), Some(0xDC00..0xE000)) => 12,
+            Some(0xD800..0xE000) => return true,
+            _ => 2,
+        };
+        text = escape.get(size..).unwrap_or_default();
+    }
+    false
 }
 
 fn pairs(map: &str) -> impl Iterator<Item = (&str, &str)> {
