@@ -64,6 +64,12 @@ pub trait PubSub: Send + Sync {
         Err(Capability::Holds.unsupported())
     }
 
+    /// A hint that a topic's messages before `positions` are kept elsewhere: the backend may remove those that no group
+    /// needs, without waiting for its retention.
+    async fn trim(&self, _topic: &str, _positions: &[Position]) -> Result<()> {
+        Ok(())
+    }
+
     /// A hint, given before a topic is opened, that its messages matter only until they are read: the backend need
     /// not sync them, or keep them for later subscribers. A service says this of its two topics.
     async fn mark_transient(&self, _topic: &str) -> Result<()> {
@@ -125,6 +131,10 @@ macro_rules! forward_pubsub {
 
             async fn release(&self, topic: &str, group: &str) -> Result<()> {
                 (**self).release(topic, group).await
+            }
+
+            async fn trim(&self, topic: &str, positions: &[Position]) -> Result<()> {
+                (**self).trim(topic, positions).await
             }
 
             async fn mark_transient(&self, topic: &str) -> Result<()> {

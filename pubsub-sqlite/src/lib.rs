@@ -42,7 +42,7 @@ use crate::publisher::SqlitePublisher;
 use crate::source::SqliteSource;
 use crate::store::groups::Group;
 use crate::store::topics::{self, Topic};
-use crate::store::{Durability, Store, log};
+use crate::store::{Durability, Store, log, retention};
 use crate::threads::{Reader, Writer};
 
 /// A log in a SQLite file. Clones share their connections.
@@ -160,6 +160,14 @@ impl PubSub for SqlitePubSub {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             topic => self.change_idle_group(topic?.id, group, |db, group| group.delete(db)).await,
         }
+    }
+
+    async fn trim(&self, topic: &str, positions: &[Position]) -> Result<()> {
+        let topic = self.existing_topic(topic).await?.id;
+        for &end in positions {
+            while self.writer.write(Durability::Unsynced, move |db| retention::trim(db, topic, end)).await? {}
+        }
+        Ok(())
     }
 
     /// The topic is no longer synced, and keeps at most 10 minutes and 256 MiB beyond what a live group needs.

@@ -150,6 +150,10 @@ impl<W: Wrapper> PubSub for Wrapped<W> {
         self.inner.release(topic, group).await
     }
 
+    async fn trim(&self, topic: &str, positions: &[Position]) -> Result<()> {
+        self.inner.trim(topic, positions).await
+    }
+
     async fn mark_transient(&self, topic: &str) -> Result<()> {
         self.inner.mark_transient(topic).await
     }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use pubsub_core::Position;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::{Durability, Store, nanos, now, topics};
@@ -14,10 +15,25 @@ const TRANSIENT_MAX_BYTES: i64 = 256 << 20;
 const STEP: Duration = Duration::from_millis(50);
 const PAGES_PER_STEP: u32 = 2048;
 
+/// The id, partition, end and length of a batch.
+type Row = (i64, u32, u64, i64);
+
 /// Does a step of the work, and says whether there may be more. It writes only if there is any.
 pub(crate) fn step(store: &Store) -> Fallible<bool> {
     let removed = remove_expired(store)?;
     Ok(shrink(store)? || removed)
+}
+
+/// Does a step of removing the rows before a position that no group needs, and says whether there may be more.
+pub(crate) fn trim(db: &Connection, topic: i64, end: Position) -> Fallible<bool> {
+    let mut select = db.prepare_cached(
+        "SELECT id, partition, end_offset, length(data) FROM batches b
+         WHERE topic = ?1 AND partition = ?2 AND end_offset <= ?3
+           AND NOT EXISTS (SELECT 1 FROM lanes WHERE topic = ?1 AND partition = ?2 AND committed < b.end_offset)
+         ORDER BY end_offset LIMIT 1",
+    )?;
+    let parameters = (topic, end.partition(), i64::try_from(end.offset()).unwrap_or(i64::MAX));
+    remove(db, topic, || Ok(select.query_row(parameters, |row| row.try_into()).optional()?))
 }
 
 fn remove_expired(store: &Store) -> Fallible<bool> {
@@ -26,30 +42,31 @@ fn remove_expired(store: &Store) -> Fallible<bool> {
     let mut removed = false;
     for topic in topics {
         if oldest_expired(store.connection(), topic)?.is_some() {
-            store.write(Durability::Unsynced, |db| remove_from(db, topic))?;
+            store.write(Durability::Unsynced, |db| remove(db, topic, || oldest_expired(db, topic)))?;
             removed = true;
         }
     }
     Ok(removed)
 }
 
-fn remove_from(db: &Connection, topic: i64) -> Fallible<()> {
+/// Removes the rows that the function finds, and says whether it ran out of time.
+fn remove(db: &Connection, topic: i64, mut next: impl FnMut() -> Fallible<Option<Row>>) -> Fallible<bool> {
     let deadline = Instant::now() + STEP;
-    while let Some((id, partition, end, bytes)) = oldest_expired(db, topic)? {
+    while let Some((id, partition, end, bytes)) = next()? {
         db.prepare_cached("DELETE FROM batches WHERE id = ?1")?.execute([id])?;
         db.prepare_cached("UPDATE partitions SET first_offset = ?3 WHERE topic = ?1 AND partition = ?2")?
             .execute((topic, partition, end))?;
         topics::note_change(db, topic, -bytes)?;
         if Instant::now() > deadline {
-            break;
+            return Ok(true);
         }
     }
-    Ok(())
+    Ok(false)
 }
 
-/// The id, partition, end and length of the oldest row that is first in its partition, past a limit of its topic, and
-/// needed by no group. On a transient topic, a group with no members needs nothing.
-fn oldest_expired(db: &Connection, topic: i64) -> Fallible<Option<(i64, u32, u64, i64)>> {
+/// The oldest row that is first in its partition, past a limit of its topic, and needed by no group. On a transient
+/// topic, a group with no members needs nothing.
+fn oldest_expired(db: &Connection, topic: i64) -> Fallible<Option<Row>> {
     let mut select = db.prepare_cached(
         "SELECT b.id, b.partition, b.end_offset, length(b.data)
          FROM topics t CROSS JOIN partitions p ON p.topic = t.id CROSS JOIN batches b ON b.id = (

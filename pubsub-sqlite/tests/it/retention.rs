@@ -59,6 +59,21 @@ async fn a_hold_keeps_all_from_its_position_on() {
 }
 
 #[tokio::test]
+async fn trimming_removes_only_what_is_before_its_position_and_held_by_no_group() {
+    let scratch = Scratch::new();
+    let (pubsub, at) = (scratch.open("").await, |offset| [Position::from_offset(0, offset)]);
+    for number in 0..4 {
+        publish(&pubsub, number..number + 1, 8).await;
+    }
+    for (held, trimmed, first) in [(1, 2, 1), (3, 2, 2), (3, u64::MAX, 3)] {
+        pubsub.hold(TOPIC, "keeper", &at(held)).await.unwrap();
+        pubsub.trim(TOPIC, &at(trimmed)).await.unwrap();
+        assert_eq!(first_offset(&scratch), first);
+    }
+    assert_eq!(next(&mut replay(&pubsub, Start::Earliest).await).await.sequence(), 3);
+}
+
+#[tokio::test]
 async fn a_member_that_gets_no_message_holds_nothing_back() {
     let scratch = Scratch::new();
     let pubsub = scratch.open("retention=1ms").await;
