@@ -17,7 +17,7 @@ from pathlib import Path
 
 from queries.bench import DATA, ROOT, Bench, BenchError
 from queries.report import HEADER, Row
-from queries.suites import bullet, events, groups, latency, many, nexmark, persistent, service, shapes, startup, tables
+from queries.suites import bullet, events, groups, history, latency, many, nexmark, persistent, service, shapes, startup, tables
 
 SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "core": events.core,
@@ -32,6 +32,7 @@ SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "nexmark": nexmark.nexmark,
     "service": service.service,
     "persistent": persistent.persistent,
+    "history": history.history,
     "windows": events.windows,
 }
 

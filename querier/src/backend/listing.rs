@@ -30,6 +30,10 @@ pub(crate) struct StreamRow {
     queries: usize,
     columns: Vec<String>,
     timestamp: Option<String>,
+    /// Present if it has a RETENTION.
+    #[cfg(feature = "history")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    history: Option<super::history::HistoryRow>,
     #[serde(flatten)]
     #[cfg_attr(feature = "server", schema(ignore, value_type = Object))]
     table: Option<TableRow>,
@@ -127,6 +131,8 @@ async fn streams(shared: &Arc<Shared>, are_tables: bool) -> Result<Vec<StreamRow
                 + definitions.readers_of(&entry.name).count(),
             columns: definition.columns.iter().map(|(name, declared)| format!("{name} {declared}")).collect(),
             timestamp: definition.timestamp.clone(),
+            #[cfg(feature = "history")]
+            history: shared.context.histories.row(&entry.name),
             table,
         });
     }

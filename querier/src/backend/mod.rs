@@ -143,6 +143,8 @@ impl Backend {
     /// A name that is new becomes such a stream.
     pub async fn writer(&self, name: &str) -> Result<Writer> {
         let entry = self.shared.0.posted(name).await?;
+        #[cfg(feature = "history")]
+        self.shared.0.context.histories.wait_for_room(name).await;
         match entry.route()? {
             Some(route) => Writer::to_topic(&self.shared.0.context.options.topics, route).await,
             None => Ok(Writer::to_memory(entry.posts())),

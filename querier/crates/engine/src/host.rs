@@ -7,9 +7,10 @@ use std::time::SystemTime;
 use querier_record::Arena;
 use querier_sql::{Kind, Span};
 
+use crate::aggregate::Groups;
 use crate::plan::{self, Form};
 use crate::{
-    Checkpoint, Error, Extent, Plan, Progress, Querier, Query, ResultType, Settings, SqlError, StreamName,
+    Checkpoint, Error, Extent, Memo, Plan, Progress, Querier, Query, ResultType, Settings, SqlError, StreamName,
     StreamSettings,
 };
 use crate::{micros, row_key};
@@ -41,7 +42,17 @@ pub fn matched(querier: &Querier) -> u64 {
 /// Whether [combining](Querier::combine) its data would give, to the last digit, what its records would. Sums of floats
 /// and sketches do not.
 pub fn merges_exactly(querier: &Querier) -> bool {
-    querier.operators.first().is_some_and(|first| first.merges_exactly())
+    querier.groups().is_some_and(Groups::merges_exactly)
+}
+
+/// A copy of what it has made of its records so far, if its plan has a [fingerprint](Plan::fingerprint).
+pub fn memo(querier: &Querier) -> Option<Memo> {
+    querier.memo()
+}
+
+/// Has a querier that has had no records go on from where one with the same fingerprint was.
+pub fn recall(querier: &mut Querier, memo: &Memo) {
+    querier.recall(memo);
 }
 
 /// The source that should be read before any more of this one is, to keep the state small.

@@ -45,7 +45,7 @@ pub use event::{Miss, Progress};
 pub use expr::Origin;
 pub use functions::{FunctionHelp, ScalarFunction};
 pub use plan::{Bound, Look, Plan, ResultType, StreamName};
-pub use querier::{Mode, Querier};
+pub use querier::{Memo, Mode, Querier};
 pub use querier_sql::{Action, Column, Command, Create, Kind, Listing, Name, Span};
 pub use query::Query;
 pub use rate::RateLimit;

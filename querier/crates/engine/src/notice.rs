@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use querier_record::Value;
 use querier_sql::Span;
@@ -76,8 +76,8 @@ impl Faults {
 /// A query's notices: those that it has given, and those still to give.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Notices {
-    /// What each notice so far was about.
-    subjects: BTreeSet<String>,
+    /// The text of each notice so far, by its subject.
+    all: BTreeMap<String, String>,
     /// The subject and the text of each that is still to give.
     pub(crate) pending: Vec<(String, String)>,
     /// How many faults it has been told of, repeats included.
@@ -87,10 +87,16 @@ pub(crate) struct Notices {
 impl Notices {
     /// Adds a notice, unless the query has had one about this subject.
     pub(crate) fn add(&mut self, subject: &str, text: impl FnOnce() -> String) {
-        if !self.subjects.contains(subject) {
-            self.subjects.insert(subject.to_owned());
-            self.pending.push((subject.to_owned(), text()));
+        if !self.all.contains_key(subject) {
+            let text = text();
+            self.all.insert(subject.to_owned(), text.clone());
+            self.pending.push((subject.to_owned(), text));
         }
+    }
+
+    /// Adds every notice that another run of the query has had.
+    pub(crate) fn repeat(&mut self, other: &Self) {
+        other.all.iter().for_each(|(subject, text)| self.add(subject, || text.clone()));
     }
 
     #[inline]

@@ -154,6 +154,11 @@ impl Definitions {
 }
 
 impl Definition {
+    /// Whether its topic is the backend's own, and need keep only what its history does not have yet.
+    pub(super) fn is_topic_only_a_log(&self) -> bool {
+        self.retention.is_some() && self.route.as_ref().is_some_and(|route| route.framing == Framing::Blocks)
+    }
+
     pub(super) fn kind(&self) -> Kind {
         if self.key.is_some() { Kind::Table } else { Kind::Stream }
     }

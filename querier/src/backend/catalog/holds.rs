@@ -55,7 +55,7 @@ impl Catalog {
             cursors.push(tap.gate.lock().await.cursor.clone());
         }
         #[cfg(feature = "history")]
-        cursors.extend(shared.context.histories.held(&entry.name));
+        cursors.extend(shared.context.histories.held(&entry.name).await);
         let slowest = |own: Position| cursors.iter().map(|cursor| cursor.next_in(own.partition())).min()?;
         let wanted = cursors.first().map(|first| first.positions().filter_map(slowest).collect::<Vec<_>>());
         // The right to a group is needed only where there has been something to hold.
@@ -66,6 +66,9 @@ impl Catalog {
         let _not_dropped = self.holding.lock().await;
         if shared.registry.named(&entry.name).is_some_and(|now| std::ptr::eq(&*now, entry)) {
             hold(&shared.context, &entry.name, &carrier, wanted.as_deref()).await?;
+            if definition.is_some_and(|definition| definition.is_topic_only_a_log()) {
+                carrier.bus.trim(&carrier.address.topic, wanted.as_deref().unwrap_or_default()).await?;
+            }
             held.insert(entry.name.clone(), wanted);
         }
         Ok(())

@@ -1,79 +1,71 @@
-//! What a query made of a segment, kept for the next time that it is asked.
+//! What queries have made of sealed records, kept for the next time that they are asked.
+//!
+//! A partial result stands for one segment, and so serves any span of time that takes it in. But sums of floats and
+//! sketches do not merge to the last digit. For those too, a memo stands for all the segments of one span.
 
-use std::collections::{HashMap, VecDeque};
+use std::hash::Hash;
+use std::ops::Range;
 use std::sync::Arc;
 
+use hashlink::LruCache;
 use parking_lot::Mutex;
-use querier_engine::{Roster, Worker, host};
-use querier_history::Reader;
-use querier_record::Block;
+use querier_engine::Memo;
+use querier_history::Micros;
 
-use super::load::{Needs, Whole};
-use crate::backend::Context;
-use crate::backend::feed::{Fed, Feed, Load};
-use crate::{Mode, Querier};
+use crate::backend::topic::Cursor;
 
+/// Of each of the two.
 const CACHE_BYTES: usize = 64 << 20;
 /// What an entry costs beside its content.
-const OVERHEAD: usize = 128;
-/// A query with more state than this for one segment gains little by merging it.
-const LARGEST_STATE: usize = 2 << 20;
-
-/// A plan's fingerprint, and a segment's checksum. So no entry is ever stale.
-pub(super) type Key = (u128, u64);
-
-/// The oldest entries make room for new ones.
-#[derive(Default)]
-pub(super) struct Cache(Mutex<Entries>);
+const OVERHEAD: usize = 1 << 10;
 
 #[derive(Default)]
-struct Entries {
-    partials: HashMap<Key, Arc<[u8]>>,
-    order: VecDeque<Key>,
+pub(super) struct Caches {
+    /// By a plan's fingerprint and a segment's checksum, so no entry is ever stale.
+    pub(super) partials: Cache<(u128, u64), [u8]>,
+    /// Each with the cursor that it has come to.
+    pub(super) memos: Cache<Question, (Memo, Cursor)>,
+}
+
+/// Two queries that are alike in these meet the same records first, and make the same of them.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Question {
+    pub(super) fingerprint: u128,
+    pub(super) stream: u64,
+    /// How many records retention has removed.
+    pub(super) expired: usize,
+    pub(super) span: Range<Micros>,
+}
+
+/// The entries that were used least recently make room for new ones.
+pub(super) struct Cache<K, V: ?Sized>(Mutex<Entries<K, V>>);
+
+struct Entries<K, V: ?Sized> {
+    /// Each with its size.
+    values: LruCache<K, (Arc<V>, usize)>,
     bytes: usize,
 }
 
-impl Cache {
-    pub(super) fn get(&self, key: Key) -> Option<Arc<[u8]>> {
-        self.0.lock().partials.get(&key).cloned()
+impl<K: Eq + Hash, V: ?Sized> Cache<K, V> {
+    pub(super) fn get(&self, key: &K) -> Option<Arc<V>> {
+        self.0.lock().values.get(key).map(|(value, _)| Arc::clone(value))
     }
 
-    pub(super) fn insert(&self, key: Key, partial: &Arc<[u8]>) {
-        let Entries { partials, order, bytes } = &mut *self.0.lock();
-        if partials.contains_key(&key) {
-            return;
-        }
-        partials.insert(key, Arc::clone(partial));
-        order.push_back(key);
-        *bytes += partial.len() + OVERHEAD;
+    pub(super) fn insert(&self, key: K, value: Arc<V>, size: usize) {
+        let (Entries { values, bytes }, size) = (&mut *self.0.lock(), size + OVERHEAD);
+        *bytes = *bytes + size - values.insert(key, (value, size)).map_or(0, |(_, replaced)| replaced);
         while *bytes > CACHE_BYTES
-            && let Some(oldest) = order.pop_front().and_then(|oldest| partials.remove(&oldest))
+            && let Some((_, (_, size))) = values.remove_lru()
         {
-            *bytes -= oldest.len() + OVERHEAD;
+            *bytes -= size;
         }
     }
 }
 
-/// A query's partial result of a whole segment, if that is small and stands exactly for the records. If anything goes
-/// wrong there is none, and the query meets the fault itself.
-pub(super) fn partial(reader: Arc<Reader>, needs: &Arc<Needs>, context: &Context) -> Option<Arc<[u8]>> {
-    let (now, feed, mut roster) = (context.now(), Feed::new("", 0), Roster::new(&context.options.settings));
-    let mut querier = Querier::new("", &needs.query, Mode::Partition, now);
-    let (mut worker, mut block) = (Worker::default(), Block::default());
-    roster.add(&needs.query, [(0, ())]);
-    for group in reader.groups() {
-        let mut load = Whole::new(group, needs);
-        block.clear();
-        load.fill(&mut block).ok()?;
-        let origin = Fed(&feed, &load);
-        let mut scan = worker.scan(&roster, &mut block, &origin, now, |()| true);
-        scan.show(&mut querier, 0);
-        scan.prepared.drain(..).for_each(|((), prepared)| drop(prepared.give(&mut querier)));
-        if !host::merges_exactly(&querier) || querier.memory() > LARGEST_STATE {
-            return None;
-        }
+impl<K: Eq + Hash, V: ?Sized> Default for Cache<K, V> {
+    fn default() -> Self {
+        Self(Mutex::new(Entries { values: LruCache::new_unbounded(), bytes: 0 }))
     }
-    querier.data().ok().map(Arc::from)
 }
 
 #[cfg(test)]
@@ -81,9 +73,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_oldest_entries_make_room() {
-        let (cache, partial) = (Cache::default(), Arc::from(vec![0; CACHE_BYTES / 3]));
-        [0, 1, 1, 2].into_iter().for_each(|segment| cache.insert((7, segment), &partial));
-        assert_eq!([0, 1, 2].map(|segment| cache.get((7, segment)).is_some()), [false, true, true]);
+    fn the_entries_that_were_used_least_recently_make_room() {
+        let cache = Cache::default();
+        let insert = |key| cache.insert(key, Arc::new(()), CACHE_BYTES / 3);
+        [0, 1, 1, 1].into_iter().for_each(insert);
+        assert!(cache.get(&0).is_some());
+        insert(2);
+        assert_eq!([0, 1, 2].map(|key| cache.get(&key).is_some()), [true, false, true]);
     }
 }

@@ -1,6 +1,7 @@
 //! The background work of one history: cutting parts, sealing them, and the upkeep of the segments.
 //!
-//! One part is filled while one is sealed. If the second is due before the first is done, the topic is not read.
+//! One part is filled while one is sealed. If the second is due before the first is done, the topic is not read, and
+//! posts wait.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -15,7 +16,7 @@ use crate::backend::topic::{Carrier, Cursor, Tap};
 use crate::backend::{Context, Stream, blocking};
 
 /// How often a part's age is looked at.
-const TICK: Duration = Duration::from_millis(250);
+pub(super) const TICK: Duration = Duration::from_millis(250);
 /// How often segments are looked at, and how soon what failed is tried again.
 const REST: Duration = Duration::from_secs(1);
 
@@ -40,7 +41,9 @@ async fn record(context: &Arc<Context>, history: &Arc<History>, carrier: &Carrie
         gauge!("querier_history_lag_seconds", &history.label()).set(tap.status.borrow().lag);
         if recorder.is_due() {
             let (gate, began) = (tap.gate.lock().await, Instant::now());
+            let pause = history.pause.write().await;
             let Ok(_only_one) = Arc::clone(&room).acquire_owned().await else { return };
+            drop(pause);
             histogram!("querier_history_back_pressure_seconds", &history.label()).record(began.elapsed());
             stream.flush().await;
             // A tap that was stopped may have given more than its cursor covers.
@@ -116,9 +119,9 @@ impl History {
             Ok(None) => {}
             Err(_) => counter!("querier_history_failures_total", &label).increment(1),
         }
-        let segments = &self.archive.snapshot().segments;
-        gauge!("querier_history_segments", &label).set(segments.len() as f64);
-        gauge!("querier_history_bytes", &label).set(segments.iter().map(|it| it.file_bytes()).sum::<u64>() as f64);
+        let snapshot = self.archive.snapshot();
+        gauge!("querier_history_segments", &label).set(snapshot.segments.len() as f64);
+        gauge!("querier_history_bytes", &label).set(snapshot.file_bytes() as f64);
         done.map(|done| done.is_some()).map_err(|error| error.to_string())
     }
 

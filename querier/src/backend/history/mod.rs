@@ -2,11 +2,14 @@
 //!
 //! The stream's topic is its write-ahead log. A `recorder` reads it into a part in memory, and the `keeper` seals that
 //! as a segment, after which the broker may forget it. For a query that starts in the past, a `replay` gives the
-//! segments' records as `load`s, or their partial results from the `cache`. Its tap then reads on in the topic.
+//! segments' records as `load`s, or what the `cache` has of them. Its tap then reads on in the topic, which is
+//! where it finds the records that are not sealed yet.
 
 mod cache;
 mod keeper;
+mod listing;
 mod load;
+mod opener;
 mod recorder;
 mod replay;
 mod wanted;
@@ -20,14 +23,16 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use querier_history::{Archive, Home, Micros};
 use querier_store::Store;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex as AsyncMutex, RwLock, Semaphore};
+use tokio::time::timeout;
 use tokio_util::sync::DropGuard;
 
-use self::cache::Cache;
+use self::cache::Caches;
+pub(super) use self::listing::HistoryRow;
 pub(super) use self::recorder::Recorder;
 pub(super) use self::replay::Replay;
 use super::catalog::{Definition, Definitions, Retention};
-use super::topic::{Carrier, Cursor};
+use super::topic::{Carrier, Cursor, Gate};
 use super::{Context, blocking};
 use crate::posting::Address;
 use crate::{Error, Result};
@@ -38,7 +43,7 @@ pub(super) struct Histories {
     all: Mutex<HashMap<String, Kept>>,
     /// Whether the store may have histories of streams that are gone.
     is_swept: AtomicBool,
-    cache: Cache,
+    caches: Caches,
     /// A permit for each segment that may be opened or summed up at once.
     readers: Semaphore,
 }
@@ -52,19 +57,22 @@ struct Kept {
 
 struct History {
     name: String,
+    number: u64,
     address: Address,
     archive: Archive<Cursor>,
     retention: Mutex<Retention>,
-    /// Where replays will go on in the topic.
-    pins: Mutex<Vec<Weak<Cursor>>>,
+    /// The gates of the queries that read its topic alone.
+    pins: Mutex<Vec<Weak<AsyncMutex<Gate>>>>,
+    /// Written while a part is full and the one before it is not yet sealed.
+    pause: RwLock<()>,
     /// Why a part cannot be sealed, while it cannot.
     trouble: Mutex<Option<String>>,
 }
 
 impl Histories {
     pub(super) fn new(threads: NonZeroUsize) -> Self {
-        let (all, is_swept, cache) = Default::default();
-        Self { all, is_swept, cache, readers: Semaphore::new(threads.get()) }
+        let (all, is_swept, caches) = Default::default();
+        Self { all, is_swept, caches, readers: Semaphore::new(threads.get()) }
     }
 
     /// Keeps a history of just the streams that these definitions give one.
@@ -93,16 +101,26 @@ impl Histories {
     }
 
     /// What the broker must still keep of a stream's topic: all that follows any of these.
-    pub(super) fn held(&self, stream: &str) -> Vec<Cursor> {
+    pub(super) async fn held(&self, stream: &str) -> Vec<Cursor> {
         let history = match self.get(stream) {
             Ok(Some(history)) => history,
             Ok(None) => return Vec::new(),
             Err(_) => return vec![Cursor::default()],
         };
-        let mut pins = history.pins.lock();
-        pins.retain(|pin| pin.strong_count() > 0);
-        let pinned = pins.iter().filter_map(Weak::upgrade).map(Arc::unwrap_or_clone);
-        pinned.chain([history.archive.snapshot().cursor().clone()]).collect()
+        // A query that is pinned after this was read goes on from a later snapshot.
+        let mut cursors = vec![history.archive.snapshot().cursor().clone()];
+        history.pins.lock().retain(|pin| pin.strong_count() > 0);
+        let gates: Vec<_> = history.pins.lock().iter().filter_map(Weak::upgrade).collect();
+        for gate in gates {
+            cursors.push(gate.lock().await.cursor.clone());
+        }
+        cursors
+    }
+
+    /// Waits while sealing is behind, unless it is failing.
+    pub(super) async fn wait_for_room(&self, stream: &str) {
+        let Ok(Some(history)) = self.get(stream) else { return };
+        while self.check_room(stream).is_ok() && timeout(keeper::TICK, history.pause.read()).await.is_err() {}
     }
 
     /// Refuses more records for a stream whose history cannot be written.
@@ -127,10 +145,12 @@ impl Kept {
             let (store, home) = (Arc::clone(store), Home { name: name.clone(), number });
             let history = Arc::new(History {
                 name: name.clone(),
+                number,
                 address: carrier.address.clone(),
                 archive: blocking(move || Ok(Archive::open(&store, home)?)).await?,
                 retention: Mutex::new(retention),
                 pins: Mutex::default(),
+                pause: RwLock::default(),
                 trouble: Mutex::default(),
             });
             let keeping = keeper::keep(Arc::clone(context), Arc::clone(&history), carrier);
@@ -138,8 +158,7 @@ impl Kept {
             Ok(history)
         };
         let history = open.await.map_err(|error: Error| format!("cannot open the history of `{name}`: {error}"));
-        history.as_ref().err().into_iter().for_each(|reason| tracing::error!(reason));
-        Self { number, history, _recording: stop.drop_guard() }
+        Self { number, history: history.inspect_err(|reason| tracing::error!(reason)), _recording: stop.drop_guard() }
     }
 }
 

@@ -2,22 +2,25 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use querier_engine::Plan;
-use querier_history::{Group, Reader, Segment, Snapshot};
-use tokio::sync::{Mutex, watch};
+use querier_engine::{Plan, host};
+use querier_history::{Group, Segment, Snapshot};
+use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::History;
+use super::cache::Question;
 use super::load::{Decoded, Needs, Piece, Whole};
-use super::wanted::{Share, Wanted};
+use super::opener::{Opened, Opener};
+use super::wanted::{self, Share, Wanted};
 use crate::backend::feed::Feed;
 use crate::backend::pace::keep_step;
 use crate::backend::running::Running;
-use crate::backend::topic::{Carrier, Cursor, Gate, Status, Until};
-use crate::backend::{Context, Stream, blocking};
-use crate::{Error, Result};
+use crate::backend::topic::{Carrier, Cursor, Gate, Until};
+use crate::backend::{Stream, blocking};
+use crate::{Error, Querier, Result};
+
+/// A query with more state than this would push too many others out of the cache.
+const LARGEST_MEMO: usize = 16 << 20;
 
 pub(in crate::backend) struct Replay {
     stream: Stream,
@@ -25,32 +28,15 @@ pub(in crate::backend) struct Replay {
     snapshot: Arc<Snapshot<Cursor>>,
     wanted: Wanted,
     opener: Arc<Opener>,
-    /// Has the broker keep what follows the snapshot.
-    pin: Arc<Cursor>,
-}
-
-/// Makes segments ready, a few ahead of the one that is being given.
-struct Opener {
-    context: Arc<Context>,
-    history: Arc<History>,
-    needs: Arc<Needs>,
-    fingerprint: Option<u128>,
-    /// Whether a segment has had no partial result, so that the next is not likely to have one.
-    has_given_up: AtomicBool,
-}
-
-enum Opened {
-    Records(Arc<Reader>),
-    Partial(Arc<[u8]>),
-    Damaged(String),
 }
 
 impl Replay {
-    /// What a history has for a stream that is read for one query, from a cursor on.
+    /// What a history has for a stream that is read for one query, from its gate's cursor on. The topic keeps what
+    /// follows that gate for as long as it lasts.
     pub(in crate::backend) fn plan(
         stream: &Stream,
         carrier: &Carrier,
-        from: &Cursor,
+        (gate, from): (&Arc<Mutex<Gate>>, &Cursor),
         until: Option<Until>,
     ) -> Result<Option<Self>> {
         let (intake, context) = (&stream.intake, Arc::clone(&stream.intake.context));
@@ -58,21 +44,17 @@ impl Replay {
         let Some(history) = context.histories.get(&intake.name)?.filter(|it| it.address == carrier.address) else {
             return Ok(None);
         };
-        let (wanted, mut pins) = (Wanted::new(from, until), history.pins.lock());
-        let snapshot = history.archive.snapshot();
+        history.pins.lock().push(Arc::downgrade(gate));
+        let (wanted, snapshot) = (Wanted::new(from, until), history.archive.snapshot());
         // The topic may still have those records. If not, reading it tells of the gap.
         if wanted.has_expired(&snapshot) {
             return Ok(None);
         }
-        let pin = Arc::new(snapshot.cursor().clone());
-        pins.push(Arc::downgrade(&pin));
-        drop(pins);
-
         let query = running.feed(&context, context.now(), |querier| querier.query().clone());
         let fingerprint = Plan::of(&query).fingerprint().filter(|_| !running.is_persistent);
         let needs = Needs::new(query, source, running.is_persistent, &history.name);
-        let opener = Arc::new(Opener { context, history, needs, fingerprint, has_given_up: AtomicBool::new(false) });
-        Ok(Some(Self { stream: stream.clone(), running, snapshot, wanted, opener, pin }))
+        let opener = Arc::new(Opener { context, history, needs, fingerprint, has_given_up: false.into() });
+        Ok(Some(Self { stream: stream.clone(), running, snapshot, wanted, opener }))
     }
 
     /// Where the topic is to be read from.
@@ -82,21 +64,69 @@ impl Replay {
 
     /// Moves the gate's cursor as it goes, just as reading the topic would.
     pub(in crate::backend) async fn give(
-        self,
+        mut self,
         gate: &Mutex<Gate>,
-        mut status: watch::Receiver<Status>,
-        mut feed: impl FnMut(u32) -> Arc<Feed>,
+        feed: impl FnMut(u32) -> Arc<Feed>,
     ) -> Result<()> {
-        let (mut segments, mut ahead) = (self.snapshot.segments.iter(), VecDeque::new());
+        let question = self.question();
+        if let Some(question) = &question {
+            self.recall(question).await?;
+        }
+        let has_news = self.segments().next().is_some();
+        let is_whole = self.give_segments(gate, feed).await?;
+        if let Some(question) = question.filter(|_| has_news && is_whole) {
+            self.remember(question).await?;
+        }
+        gate.lock().await.cursor.catch_up(&self.end());
+        Ok(())
+    }
+
+    fn segments(&self) -> impl Iterator<Item = (&Arc<Segment>, Share)> {
+        let shares = self.snapshot.segments.iter().map(|segment| (segment, self.wanted.share(segment.summary())));
+        shares.filter(|&(_, share)| share != Share::None)
+    }
+
+    /// After a loss there is none, since the topic may have been made anew and positions would not compare.
+    fn question(&self) -> Option<Question> {
+        let is_whole = self.snapshot.segments.iter().all(|segment| segment.loss().is_none());
+        Some(Question {
+            fingerprint: self.opener.fingerprint.filter(|_| is_whole)?,
+            stream: self.opener.history.number,
+            expired: self.snapshot.expired().rows,
+            span: self.wanted.span(&self.snapshot)?,
+        })
+    }
+
+    /// Goes on from where an earlier run of the query came to, unless that is past the snapshot.
+    async fn recall(&mut self, question: &Question) -> Result<()> {
+        let known = self.opener.context.histories.caches.memos.get(question);
+        let Some(known) = known.filter(|known| self.snapshot.cursor().has_reached(&known.1)) else { return Ok(()) };
+        let before = self.segments().count();
+        self.wanted.skip_to(&known.1);
+        self.opener.count_hits(before - self.segments().count());
+        self.with_querier(move |querier| host::recall(querier, &known.0)).await
+    }
+
+    async fn remember(&self, question: Question) -> Result<()> {
+        let copy = |querier: &mut Querier| (querier.memory() <= LARGEST_MEMO).then(|| host::memo(querier)).flatten();
+        if let Some(memo) = self.with_querier(copy).await?.filter(|_| self.running.is_running()) {
+            let (bytes, known) = (memo.bytes(), Arc::new((memo, self.snapshot.cursor().clone())));
+            self.opener.context.histories.caches.memos.insert(question, known, bytes);
+        }
+        Ok(())
+    }
+
+    /// Says whether none was damaged.
+    async fn give_segments(&self, gate: &Mutex<Gate>, mut feed: impl FnMut(u32) -> Arc<Feed>) -> Result<bool> {
+        let (mut segments, mut ahead, mut is_whole) = (VecDeque::from_iter(self.segments()), VecDeque::new(), true);
         loop {
             while ahead.len() <= self.opener.context.pool.threads()
-                && let Some(segment) = segments.next()
+                && let Some((segment, share)) = segments.pop_front()
             {
-                let share = self.wanted.share(segment.summary());
-                let open = || Arc::clone(&self.opener).open(Arc::clone(segment), share);
-                ahead.extend((share != Share::None).then(|| (segment, AbortOnDropHandle::new(tokio::spawn(open())))));
+                let opening = Arc::clone(&self.opener).open(Arc::clone(segment), share);
+                ahead.push_back((segment, AbortOnDropHandle::new(tokio::spawn(opening))));
             }
-            let Some((segment, opened)) = ahead.pop_front() else { break };
+            let Some((segment, opened)) = ahead.pop_front() else { return Ok(is_whole) };
             segment.loss().into_iter().for_each(|reason| self.running.lose(reason));
             match opened.await.map_err(|error| Error::Failed(error.to_string()))?? {
                 Opened::Records(reader) => {
@@ -105,16 +135,12 @@ impl Replay {
                     }
                 }
                 Opened::Partial(partial) => self.combine(partial).await?,
-                Opened::Damaged(reason) => self.stream.intake.lose(&reason),
+                Opened::Damaged(reason) => {
+                    self.stream.intake.lose(&reason);
+                    is_whole = false;
+                }
             }
         }
-        gate.lock().await.cursor.catch_up(&self.end());
-        let pin = self.pin;
-        tokio::spawn(async move {
-            let _ = status.wait_for(|status| status.is_live).await;
-            drop(pin);
-        });
-        Ok(())
     }
 
     async fn give_group(
@@ -124,7 +150,7 @@ impl Replay {
         feed: &mut impl FnMut(u32) -> Arc<Feed>,
     ) -> Result<()> {
         let (intake, needs, summary) = (&self.stream.intake, &self.opener.needs, group.summary());
-        let (share, after, rows) = (self.wanted.share(summary), self.wanted.after(summary), summary.rows);
+        let (share, after, rows) = (self.wanted.share(summary), wanted::after(summary), summary.rows);
         let Some(first) = summary.reaches.first().filter(|_| share != Share::None) else { return Ok(()) };
         let first = feed(first.partition);
         // Only event time is kept partition by partition.
@@ -145,43 +171,19 @@ impl Replay {
     }
 
     async fn combine(&self, partial: Arc<[u8]>) -> Result<()> {
+        let now = self.opener.context.now();
+        let combine =
+            move |querier: &mut Querier| if querier.is_done(now) { Ok(()) } else { querier.combine(&partial) };
+        Ok(self.with_querier(combine).await??)
+    }
+
+    /// Works on the querier once it has met all that it was given.
+    async fn with_querier<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Querier) -> T + Send + 'static,
+    ) -> Result<T> {
         self.stream.flush().await;
         let (running, context) = (Arc::clone(&self.running), Arc::clone(&self.opener.context));
-        blocking(move || {
-            let now = context.now();
-            running.feed(
-                &context,
-                now,
-                |querier| if querier.is_done(now) { Ok(()) } else { Ok(querier.combine(&partial)?) },
-            )
-        })
-        .await
-    }
-}
-
-impl Opener {
-    async fn open(self: Arc<Self>, segment: Arc<Segment>, share: Share) -> Result<Opened> {
-        let (histories, this) = (&self.context.histories, Arc::clone(&self));
-        let key = self.fingerprint.filter(|_| share == Share::All).map(|plan| (plan, segment.checksum()));
-        if let Some(partial) = key.and_then(|key| histories.cache.get(key)) {
-            metrics::counter!("querier_history_cache_hits_total", &self.history.label()).increment(1);
-            return Ok(Opened::Partial(partial));
-        }
-        let _permit = histories.readers.acquire().await;
-        blocking(move || {
-            let reader = match segment.open() {
-                Err(damaged @ querier_history::Error::Damaged(_)) => return Ok(Opened::Damaged(damaged.to_string())),
-                opened => opened?,
-            };
-            let Some(key) = key.filter(|_| !this.has_given_up.load(Relaxed)) else {
-                return Ok(Opened::Records(reader));
-            };
-            metrics::counter!("querier_history_cache_misses_total", &this.history.label()).increment(1);
-            let partial = super::cache::partial(Arc::clone(&reader), &this.needs, &this.context);
-            this.has_given_up.fetch_or(partial.is_none(), Relaxed);
-            let partial = partial.inspect(|partial| this.context.histories.cache.insert(key, partial));
-            Ok(partial.map_or(Opened::Records(reader), Opened::Partial))
-        })
-        .await
+        blocking(move || Ok(running.feed(&context, context.now(), work))).await
     }
 }

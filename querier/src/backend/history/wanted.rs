@@ -34,6 +34,19 @@ impl Wanted {
         snapshot.expired().reaches.iter().filter(has_begun).any(|reach| self.is_ahead(reach.partition, reach.last))
     }
 
+    /// The span, with each end open that cuts nothing off a snapshot. So `SINCE 1 DAY AGO` stays the same span of a
+    /// younger history, as time goes by. There is none for a query that has begun.
+    pub(super) fn span(&self, snapshot: &Snapshot<Cursor>) -> Option<Range<Micros>> {
+        let kept = snapshot.times().filter(|_| self.from.positions().next().is_none())?;
+        let start = if self.times.start <= *kept.start() { Micros::MIN } else { self.times.start };
+        Some(start..if self.times.end > *kept.end() { Micros::MAX } else { self.times.end })
+    }
+
+    /// Wants nothing before a cursor any more.
+    pub(super) fn skip_to(&mut self, cursor: &Cursor) {
+        self.from.catch_up(cursor);
+    }
+
     pub(super) fn share(&self, summary: &Summary) -> Share {
         let has_all = |it: &Reach| {
             self.is_ahead(it.partition, it.first) && self.times.start <= it.earliest && it.latest < self.times.end
@@ -62,25 +75,20 @@ impl Wanted {
         runs
     }
 
-    /// How far a query has come once it has had its share of some records.
-    pub(super) fn after(&self, summary: &Summary) -> Cursor {
-        let begun = summary.reaches.iter().filter(|reach| reach.latest >= self.times.start);
-        Cursor::at(&begun.map(|reach| Position::from_parts(reach.partition, reach.last).next()).collect::<Vec<_>>())
-    }
-
-    /// Where it goes on in the topic. A partition that has not reached the query's time yet is left to start by that.
+    /// Where it goes on in the topic.
     pub(super) fn end(&self, snapshot: &Snapshot<Cursor>) -> Cursor {
-        let (mut end, mut sealed) = (self.from.clone(), snapshot.cursor().clone());
-        if self.from.time().is_some() {
-            let mut begun = self.from.clone();
-            snapshot.segments.iter().for_each(|segment| begun.catch_up(&self.after(segment.summary())));
-            sealed.retain(|partition| begun.next_in(partition).is_some());
-        }
-        end.catch_up(&sealed);
+        let mut end = self.from.clone();
+        end.catch_up(snapshot.cursor());
         end
     }
 
     fn is_ahead(&self, partition: u32, offset: Offset) -> bool {
         self.from.next_in(partition) <= Some(Position::from_parts(partition, offset))
     }
+}
+
+/// How far a query has come once it has had its share of some records.
+pub(super) fn after(summary: &Summary) -> Cursor {
+    let next = |reach: &Reach| Position::from_parts(reach.partition, reach.last).next();
+    Cursor::at(&Vec::from_iter(summary.reaches.iter().map(next)))
 }

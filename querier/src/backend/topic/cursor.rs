@@ -49,12 +49,6 @@ impl Cursor {
         self.since
     }
 
-    /// Forgets its places in the other partitions.
-    #[cfg(feature = "history")]
-    pub(in crate::backend) fn retain(&mut self, is_kept: impl Fn(u32) -> bool) {
-        self.places.retain(|&partition, _| is_kept(partition));
-    }
-
     /// Whether it has passed all that the other has.
     pub(in crate::backend) fn has_reached(&self, other: &Self) -> bool {
         other.positions().all(|position| self.next_in(position.partition()) >= Some(position))

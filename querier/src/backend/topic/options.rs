@@ -18,6 +18,8 @@ pub struct TopicOptions {
     pub(crate) is_anchored: bool,
     /// Messages before these do not count.
     pub(super) skipped: Vec<Position>,
+    /// Nor do those before a partition's first message that was stored at or after this time.
+    pub(super) since: Option<SystemTime>,
     /// Whether the topic's partitions keep their numbers in the stream, which must then have no other input.
     pub(super) is_sole: bool,
 }
@@ -42,6 +44,7 @@ impl Default for TopicOptions {
             group: None,
             is_anchored: false,
             skipped: Vec::new(),
+            since: None,
             is_sole: false,
         }
     }

@@ -42,6 +42,8 @@ struct Partition {
     open: Option<OpenFeed>,
     /// After the last message that it took.
     next: Option<Position>,
+    /// The time that its messages must reach to count, until one has.
+    since: Option<SystemTime>,
     /// Where it ended when reading began.
     first_end: Option<Position>,
     /// Where reading ends.
@@ -73,6 +75,7 @@ impl Partitions {
         };
         for &end in ends {
             let partition = partitions.get(end.partition());
+            partition.since = options.since;
             partition.end = Some(end).filter(|_| options.until == Some(Until::End));
             partition.first_end = Some(end).filter(|_| options.group.is_none());
         }
@@ -121,7 +124,9 @@ impl Partitions {
         partition.feed.is_caught_up.store(!tells_of_backlog, Relaxed);
         let before = |limit| records.partition_point(|record| record.position.is_some_and(|found| found < limit));
         // A broadcast's message that comes again was counted. A group's may have been another member's until now.
-        let seen = partition.next.filter(|_| !in_group).map_or(0, before);
+        let mut seen = partition.next.filter(|_| !in_group).map_or(0, before);
+        seen += records[seen..].iter().take_while(|record| record.stored < partition.since).count();
+        partition.since.take_if(|_| seen < records.len());
         let wanted = match (until, partition.end) {
             (Some(Until::Time(end)), _) => records.iter().take_while(|record| record.stored < Some(end)).count(),
             // A group takes all that it is given, since what it left unsettled would use up its room.
@@ -225,6 +230,7 @@ impl Partitions {
                 feed,
                 open: Some(open),
                 next: None,
+                since: None,
                 first_end: None,
                 end: None,
                 state: State::Silent,

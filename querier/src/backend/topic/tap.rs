@@ -141,9 +141,13 @@ async fn read(
     let reading = async {
         let from = gate.lock().await.cursor.clone();
         #[cfg(feature = "history")]
-        let replay = Replay::plan(&stream, &carrier, &from, options.until)?;
+        let replay = Replay::plan(&stream, &carrier, (&gate, &from), options.until)?;
         #[cfg(feature = "history")]
-        let from = replay.as_ref().map_or(from, Replay::end);
+        let from = replay.as_ref().map_or(from, |replay| {
+            // What is sealed may end before the query's time begins.
+            options.since = replay.end().time();
+            replay.end()
+        });
         options.start =
             if carrier.has_positions() { from.start(carrier.ends().await?.positions().count()) } else { Start::Latest };
         let (name, topic) = (carrier.address.to_string(), &carrier.address.topic);
@@ -156,7 +160,7 @@ async fn read(
         drop(stream.intake.context.starting.read().await);
         #[cfg(feature = "history")]
         if let Some(replay) = replay {
-            replay.give(&gate, status.subscribe(), |partition| reader.partitions.feed(partition)).await?;
+            replay.give(&gate, |partition| reader.partitions.feed(partition)).await?;
         }
         let (sender, spent) = mpsc::unbounded_channel();
         tokio::join!(reader.read(sender, std::future::pending()), release(spent)).0

@@ -1,6 +1,8 @@
 //! Streams, tables and persistent queries.
 
 mod catalog;
+#[cfg(feature = "history")]
+mod history;
 mod lab;
 mod reading;
 mod sinks;

@@ -35,7 +35,7 @@ async fn goes_on(folder: tempfile::TempDir) {
 }
 
 /// As the manual says to.
-fn back_up(lab: &Lab, to: &Path) {
+pub(super) fn back_up(lab: &Lab, to: &Path) {
     for file in ["catalog.db", "bus.db"] {
         let copy = to.join(file).display().to_string();
         Connection::open(lab.folder.path().join(file)).unwrap().execute("VACUUM INTO ?", [copy]).unwrap();

@@ -39,8 +39,18 @@ fn without_ids(text: &str) -> String {
 
 #[tokio::test]
 async fn the_page_on_http() {
+    run_on_a_server("docs/http.md").await;
+}
+
+#[cfg(feature = "history")]
+#[tokio::test]
+async fn the_page_on_history() {
+    run_on_a_server("docs/history.md").await;
+}
+
+async fn run_on_a_server(page: &str) {
     let node = Node::start("").await;
-    for block in blocks("docs/http.md", "console") {
+    for block in blocks(page, "console") {
         // What a command in the background prints is shown at the block's end.
         let (mut background, mut printed, mut expected) = (None, String::new(), String::new());
         for example in block["$ ".len()..].split("\n$ ") {

@@ -5,6 +5,8 @@
 mod bad_requests;
 mod cluster;
 pub(crate) mod harness;
+#[cfg(feature = "history")]
+mod history;
 mod isolation;
 mod manual;
 mod persistent;

@@ -97,7 +97,7 @@ async fn a_chain_survives_kills_on_pulsar() {
 
 /// No file of the node can be written past this many bytes.
 #[cfg(target_os = "linux")]
-async fn limit_files(node: &Node, bytes: &str) {
+pub(super) async fn limit_files(node: &Node, bytes: &str) {
     let flags = [format!("--pid={}", node.process.id().unwrap()), format!("--fsize={bytes}:")];
     assert!(tokio::process::Command::new("prlimit").args(flags).status().await.unwrap().success());
 }

@@ -60,8 +60,8 @@ impl Operator for Group {
         self.0.save().map(State::Groups)
     }
 
-    fn merges_exactly(&self) -> bool {
-        self.0.merges_exactly()
+    fn groups(&self) -> Option<&Groups> {
+        Some(&self.0)
     }
 
     fn combine(&mut self, groups: &[u8], _: Chain<'_>, _: &mut Run<'_>) -> Result<()> {

@@ -41,6 +41,7 @@ pub(crate) use write::Write;
 pub(crate) use write_keyed::WriteKeyed;
 
 use crate::Micros;
+use crate::aggregate::Groups;
 use crate::checkpoint::{Reader, Writer};
 use crate::error::{Error, Result};
 use crate::partial::State;
@@ -108,9 +109,9 @@ pub(crate) trait Operator: Duplicate + Send + Sync {
         Err(no_partial_result())
     }
 
-    /// Whether its state, as a partial result, would give to the last digit what its rows would.
-    fn merges_exactly(&self) -> bool {
-        false
+    /// Its state, if all that it does with rows is to add them to groups.
+    fn groups(&self) -> Option<&Groups> {
+        None
     }
 
     /// Takes in groups that were saved in a partition.

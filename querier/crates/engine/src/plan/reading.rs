@@ -37,7 +37,7 @@ impl Plan {
     /// If it begins by grouping, and reads no clock: a hash that is the same for plans whose partial results of the same
     /// records are the same.
     pub fn fingerprint(&self) -> Option<u128> {
-        let is_grouped = self.operators.first()?.merges_exactly();
+        let is_grouped = self.operators.first()?.groups().is_some();
         if !is_grouped || self.sources.len() != 1 || !self.is_plain() || self.windowing.is_some() {
             return None;
         }

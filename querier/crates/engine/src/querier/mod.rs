@@ -1,6 +1,7 @@
 //! One running query, as its host sees it.
 
 mod durable;
+mod memo;
 mod work;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use querier_record::Block;
 use querier_sql::Unit;
 
+pub use self::memo::Memo;
 use self::work::operators;
 use crate::checkpoint::Series;
 use crate::error::{Error, Result};
@@ -43,7 +45,7 @@ pub struct Querier {
     id: String,
     query: Query,
     mode: Mode,
-    pub(crate) operators: Vec<Box<dyn Operator>>,
+    operators: Vec<Box<dyn Operator>>,
     inputs: Inputs,
     notices: Notices,
     output: Output,

@@ -7,7 +7,7 @@ pub(crate) mod disk;
 mod segment;
 mod upkeep;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::segment::Segment;
 pub use self::upkeep::{Policy, Upkeep};
 use crate::layout::{self, VERSION};
-use crate::{Part, Result, Summary};
+use crate::{Micros, Part, Result, Summary};
 
 const LEDGERS: &str = "history";
 const SEGMENTS: &str = "segment";
@@ -64,6 +64,17 @@ impl<C> Snapshot<C> {
     /// Where the records that are not in it begin.
     pub fn cursor(&self) -> &C {
         &self.ledger.cursor
+    }
+
+    /// From the lowest time of its records to the highest.
+    pub fn times(&self) -> Option<RangeInclusive<Micros>> {
+        let reaches = self.segments.iter().flat_map(|segment| &segment.summary().reaches);
+        Some(reaches.clone().map(|reach| reach.earliest).min()?..=reaches.map(|reach| reach.latest).max()?)
+    }
+
+    /// The size of its files.
+    pub fn file_bytes(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.file_bytes()).sum()
     }
 
     /// All that retention has removed.

@@ -16,7 +16,7 @@ const FAMILIES: [&[&str]; 8] = [
     &[r#""""#, r#""a""#, r#""東京""#, r#""say \"no\"\n""#, r#""5""#, r#""\u0001""#],
     &["[]", "[1, 2]", r#"[{"a":"]"}]"#],
     &["1.50", "-0", "1E3", "1e999", "18446744073709551616", "9007199254740993", "NaN", "-Infinity", "null", "{}"],
-    &[r#""\u00e9""#, r#""a\/b""#, r#""\ud800""#, r#"{"a":1,"a":2}"#],
+    &[r#""\u00e9""#, r#""a\/b""#, r#""\ud800""#, r#""\ud83d\ude00\\ud800""#, r#"{"a":1,"a":2}"#],
 ];
 const KEYS: [&str; 10] = ["a", "b", "c", "A", "a.b", "_time", "", r"\u0061", "é", "d"];
 
@@ -55,11 +55,7 @@ fn seen(block: &mut Block, paths: &[Path]) -> (bool, Vec<String>) {
     for (path, spelling) in paths.iter().flat_map(|path| [(path, Spelling::Kept), (path, Spelling::Parsed)]) {
         let column = batch.field(path).read(0..batch.len(), spelling, &arena);
         seen.push(format!("{path} is present: {}", batch.field(path).is_present()));
-        seen.extend((0..batch.len()).map(|row| match column.get(row) {
-            // The scanner repairs these or not, by what else is in their block.
-            Value::List(json) | Value::Map(json) => querier_record::json::repair(json),
-            value => format!("{path} {value:?}"),
-        }));
+        seen.extend((0..batch.len()).map(|row| format!("{path} {:?}", column.get(row))));
     }
     (is_typed, seen)
 }

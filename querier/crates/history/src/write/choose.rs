@@ -8,12 +8,12 @@ use querier_record::{Arena, Words, json};
 use crate::layout::{Field, Kind, OWN_COLUMNS};
 
 pub(super) const MOST_FIELDS: usize = 128;
-const SAMPLE: usize = 512;
+const SAMPLE: usize = 1024;
 const DEEPEST: usize = 5;
 /// The paths that are counted. Any more are likely the keys of a map.
 const MOST_PATHS: usize = 4096;
 /// A path is common if one record in this many has a value there.
-const RAREST: usize = 16;
+const RAREST: usize = 64;
 
 /// In the order in which they are preferred.
 const TYPED: [Kind; 5] = [Kind::Bool, Kind::Int, Kind::Float, Kind::Number, Kind::Text];

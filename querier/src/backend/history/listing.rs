@@ -1,0 +1,43 @@
+//! What `SHOW STREAMS` says of a history.
+
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+
+use super::Histories;
+use crate::backend::listing::timestamp;
+
+/// What is sealed of a stream.
+#[derive(Default, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub(in crate::backend) struct HistoryRow {
+    retention: Option<String>,
+    /// When its oldest record was stored.
+    earliest: Option<String>,
+    records: usize,
+    segments: usize,
+    /// The size of its files.
+    bytes: u64,
+    /// Why it cannot be opened or written.
+    error: Option<String>,
+}
+
+impl Histories {
+    pub(in crate::backend) fn row(&self, stream: &str) -> Option<HistoryRow> {
+        let history = match self.get(stream).transpose()? {
+            Ok(history) => history,
+            Err(error) => return Some(HistoryRow { error: Some(error.to_string()), ..HistoryRow::default() }),
+        };
+        let (snapshot, age) = (history.archive.snapshot(), history.retention.lock().age);
+        let time =
+            |micros: i64| timestamp(SystemTime::UNIX_EPOCH + Duration::from_micros(micros.max(0).unsigned_abs()));
+        Some(HistoryRow {
+            retention: Some(humantime::format_duration(age).to_string()),
+            earliest: snapshot.times().map(|times| time(*times.start())),
+            records: snapshot.segments.iter().map(|segment| segment.summary().rows).sum(),
+            segments: snapshot.segments.len(),
+            bytes: snapshot.file_bytes(),
+            error: history.trouble.lock().clone(),
+        })
+    }
+}
