@@ -1,6 +1,7 @@
 //! A request's life in the backend, from its text to its last clip.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use pubsub_connect::Responder;
@@ -44,11 +45,15 @@ pub(super) async fn answer(
         }
     };
     send(&responder, vec![first]).await?;
-    let (query, context) = (&query.about.running, &shared.context);
+    let (query, rows, context) = (&query.about.running, &query.about.rows, &shared.context);
     loop {
         match query.poll(context).await {
             Next::Send(clips) if clips.last().is_some_and(Clip::is_last) => return send(&responder, clips).await,
-            Next::Send(clips) => send(&responder, clips).await?,
+            Next::Send(clips) => {
+                let given = clips.iter().map(|clip| memchr::memchr_iter(b'\n', &clip.records).count() as u64);
+                rows.fetch_add(given.sum(), Relaxed);
+                send(&responder, clips).await?;
+            }
             Next::WaitUntil(deadline) => {
                 let wait = deadline.map(|deadline| deadline.duration_since(context.now()).unwrap_or_default());
                 tokio::select! {

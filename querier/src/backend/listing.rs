@@ -153,6 +153,7 @@ async fn queries(shared: &Arc<Shared>) -> Vec<QueryRow> {
         sources: about.sources.iter().map(|entry| entry.name.clone()).collect(),
         started: timestamp(about.started),
         memory: about.running.memory.load(Relaxed),
+        rows: Some(about.rows.load(Relaxed)),
         sql: about.query.text().to_owned(),
         ..QueryRow::default()
     });

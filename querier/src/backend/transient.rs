@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -23,6 +24,8 @@ pub(super) struct About {
     pub(super) query: Query,
     pub(super) sources: Vec<Arc<Entry>>,
     pub(super) started: SystemTime,
+    /// How many rows it has given.
+    pub(super) rows: AtomicU64,
 }
 
 /// A query that is listed, and linked to its sources, until this is dropped.
@@ -38,7 +41,7 @@ impl Transient {
         let (query, sources) = plan(shared, statement)?;
         let (plan, context, started) = (Plan::of(&query), &shared.context, shared.context.now());
         let running = Running::new(Querier::new(id, &query, Mode::All, started), false);
-        let about = Arc::new(About { running, query: query.clone(), sources, started });
+        let about = Arc::new(About { running, query: query.clone(), sources, started, rows: 0.into() });
         let mut this = Self { shared: Arc::clone(shared), about: Arc::clone(&about), links: Vec::new() };
         this.enlist()?;
 

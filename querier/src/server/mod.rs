@@ -4,6 +4,7 @@
 //! and each failure to a [`Problem`].
 
 mod answer;
+mod demo;
 mod problem;
 mod routes;
 mod upload;
@@ -16,8 +17,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use answer::Answer;
+pub(crate) use demo::replay_flights;
 pub(crate) use problem::Problem;
-pub(crate) use routes::{Metrics, PUBLIC_PATHS, Parameters, api, probes_alone};
+pub(crate) use routes::{Metrics, Parameters, api, probes_alone, public_paths};
 pub(crate) use upload::{UploadLimits, Uploads};
 
 use crate::{Backend, Client, Writer};

@@ -22,7 +22,7 @@ use super::limits::Limits;
 use super::listening::{Listening, Logging, connect};
 use super::signals::Signals;
 use super::topic::Connections;
-use crate::server::{self, Metrics, Node, PUBLIC_PATHS, Uploads};
+use crate::server::{self, Metrics, Node, Uploads};
 use crate::{Client, SERVICE, SqlSerDe};
 
 const SIGXFSZ: i32 = 25;
@@ -32,7 +32,7 @@ const SIGXFSZ: i32 = 25;
 Each flag can also be a variable, as QUERIER_DATA_DIR, or a line of the config file, as data-dir = \"…\".
 
 Examples:
-  querier serve
+  querier serve --demo
   curl --data-binary @flights.jsonl localhost:7700/v1/streams/flights/records
   querier serve --role backend --pubsub kafka://kafka:9092 --stream clicks=kafka://kafka:9092/clicks
   querier serve --role api --pubsub kafka://kafka:9092 --listen 0.0.0.0:7700 --token-file token.txt")]
@@ -60,6 +60,9 @@ pub(super) struct Serve {
     /// A TOML file of settings and named connections
     #[arg(long, value_name = "FILE", env = "QUERIER_CONFIG")]
     config: Option<PathBuf>,
+    /// Replay some example flights into the stream `flights`, over and over
+    #[arg(long)]
+    demo: bool,
     #[command(flatten)]
     sources: Sources,
     #[command(flatten)]
@@ -93,6 +96,11 @@ impl Serve {
     }
 
     async fn serve(&self, registry: &Registry) -> Result<(), Failure> {
+        if self.demo && self.role == Role::Backend {
+            return Err(Failure::usage(
+                "--demo posts records, which a backend alone does not take; give it to an api node",
+            ));
+        }
         let settings = self.server_limits.settings(self.limits.settings().map_err(Failure::usage)?);
         let settings = self.sources.declare(settings).map_err(Failure::usage)?;
         let connections = match &self.config {
@@ -102,7 +110,7 @@ impl Serve {
         let grace = self.server_limits.grace;
         // Uploads, the backend and the last clips each have the grace in turn.
         let listener = self.listening.builder()?.drain_timeout(grace.saturating_mul(3) + Duration::from_secs(1));
-        let listener = PUBLIC_PATHS.into_iter().fold(listener, |listener, path| listener.public_path(path));
+        let listener = server::public_paths().fold(listener, |listener, path| listener.public_path(path));
         let listener = Listening::bind(listener, &self.listen).await?;
         let metrics = Metrics::install()?;
         // A file that reaches the process's limit then fails to grow, as on a full disk, and does not kill it.
@@ -135,6 +143,9 @@ impl Serve {
         };
         let uploads = Uploads::new(self.server_limits.uploads(listener.max_body_size(), self.limits.record()));
         let node = Arc::new(Node::new(client, backend, uploads, self.limits.max_statement_size));
+        if self.demo {
+            tokio::spawn(server::replay_flights(Arc::clone(&node)));
+        }
         let router = server::api(Arc::clone(&node), metrics, parameters::PARAMETERS);
         until_stopped(listener, router, node.drain(grace)).await?;
         if !matches!(tokio::time::timeout(grace, node.close()).await, Ok(Ok(()))) {

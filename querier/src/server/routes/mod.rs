@@ -1,5 +1,6 @@
 //! The routes, and their OpenAPI description.
 
+mod console;
 mod metrics;
 mod queries;
 mod records;
@@ -27,7 +28,9 @@ pub(crate) use records::Parameters;
 use super::{Node, Problem};
 
 /// What needs no token.
-pub(crate) const PUBLIC_PATHS: [&str; 3] = ["/", "/healthz", "/readyz"];
+pub(crate) fn public_paths() -> impl Iterator<Item = &'static str> {
+    console::paths().chain(["/healthz", "/readyz"])
+}
 
 #[derive(OpenApi)]
 #[openapi(
@@ -53,7 +56,7 @@ pub(crate) fn api(node: Arc<Node>, metrics: Metrics, parameters: Parameters) -> 
     description.components.get_or_insert_default().add_security_scheme("token", bearer);
     let router = router
         .route("/openapi.json", get(Json(description)))
-        .route("/", get("This is querier. Its API is under /v1, and /openapi.json describes it.\n"))
+        .merge(console::routes())
         .fallback(async || Problem::not_found("there is no such route; /openapi.json lists them"));
     finish(router.layer(Extension(parameters)).with_state(node), metrics)
 }

@@ -4,6 +4,7 @@
 
 mod bad_requests;
 mod cluster;
+mod console;
 pub(crate) mod harness;
 #[cfg(feature = "history")]
 mod history;

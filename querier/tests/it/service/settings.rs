@@ -64,6 +64,7 @@ async fn what_keeps_it_from_starting_is_named() {
         ("", Some(("QUERIER_ROLE", "boss")), 2, "QUERIER_ROLE: invalid value 'boss'"),
         ("", Some(("QUERIER_ALLOW_ANONYMOUS", "maybe")), 2, "true or false"),
         ("", Some(("QUERIER_TLS_CERT", "cert.pem")), 2, "--tls-key"),
+        ("--role backend --demo", None, 2, "give it to an api node"),
         ("--role api --pubsub memory://", None, 2, "no other process"),
         ("--stream s=missing.jsonl", None, 2, "missing.jsonl is no file"),
         ("--lease 0s", None, 2, "write a time"),

@@ -1,0 +1,76 @@
+import { acceptCompletion, autocompletion } from "@codemirror/autocomplete";
+import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
+import { setDiagnostics } from "@codemirror/lint";
+import { EditorState } from "@codemirror/state";
+import { EditorView, keymap, placeholder } from "@codemirror/view";
+import { computed, effect } from "@preact/signals";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { tokenAt } from "../sql/tokens";
+import { draft, run } from "../state/workspace";
+import { complete } from "./completion";
+import { look } from "./look";
+
+/** The last run's mistake, for as long as the editor holds the text that it is in. */
+export const mistake = computed(() => {
+  const problem = run.value?.problem.value;
+  if (!problem?.line || !problem.column || run.value?.sql !== draft.value) return undefined;
+  return { ...problem, token: tokenAt(draft.value, problem.line, problem.column) };
+});
+
+let view: EditorView | undefined;
+
+export function focusEditor(at?: number): void {
+  if (at !== undefined) view?.dispatch({ selection: { anchor: at }, scrollIntoView: true });
+  view?.focus();
+}
+
+export function Editor() {
+  const host = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    // In a shadow root CodeMirror adopts its style sheet. Elsewhere it would need inline styles, which are forbidden.
+    const root = host.current?.attachShadow({ mode: "open" });
+    const editor = new EditorView({ doc: draft.peek(), extensions, root, parent: root });
+    view = editor;
+    const stop = effect(() => show(editor));
+    return () => {
+      stop();
+      editor.destroy();
+    };
+  }, []);
+  return <div class="editor" ref={host} />;
+}
+
+/** The page has these, to run and to stop. */
+const TAKEN_KEYS = ["Mod-Enter", "Escape"];
+
+const extensions = [
+  look,
+  history(),
+  autocompletion({ override: [complete], icons: false }),
+  keymap.of([
+    { key: "Tab", run: acceptCompletion },
+    ...defaultKeymap.filter(({ key }) => !TAKEN_KEYS.includes(key ?? "")),
+    ...historyKeymap,
+  ]),
+  placeholder("Write SQL here, or pick a field of a stream"),
+  EditorState.languageData.of(() => [{ commentTokens: { line: "--" } }]),
+  EditorView.lineWrapping,
+  EditorView.contentAttributes.of({ "aria-label": "SQL" }),
+  EditorView.updateListener.of(({ docChanged, state }) => {
+    if (docChanged) draft.value = state.doc.toString();
+  }),
+];
+
+function show(editor: EditorView): void {
+  const { doc } = editor.state;
+  if (doc.toString() !== draft.value) {
+    editor.dispatch({
+      changes: { from: 0, to: doc.length, insert: draft.value },
+      selection: { anchor: draft.value.length },
+    });
+  }
+  const marks = (mistake.value ? [mistake.value] : []).map(({ token: { from, text }, message }) => {
+    return { from, to: from + text.length, message, severity: "error" as const };
+  });
+  editor.dispatch(setDiagnostics(editor.state, marks));
+}

@@ -1,0 +1,161 @@
+// A table that draws only the rows in sight. All rows have one height, so a nested value unfolds beside it.
+
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { isNested, type Json, kindOf, membersOf, textOf } from "../api/json";
+import { counted, moment } from "../format";
+import type { Column, Row } from "../result/result";
+import { Inspector } from "./Inspector";
+import { Action, Note } from "./parts";
+
+const ROW_HEIGHT = 30;
+const SPARE_ROWS = 8;
+const MOST_COLUMNS = 100;
+/** In characters. Numbers are never cut. */
+const WIDEST = 44;
+
+interface Props {
+  rows: Row[];
+  columns: Column[];
+  /** Whether rows are added at its end, and not replaced. */
+  isLog: boolean;
+  isGrowing: boolean;
+}
+
+export function Grid({ rows, columns: allColumns, isLog, isGrowing }: Props) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const [sight, setSight] = useState({ top: 0, height: 0 });
+  const [follows, setFollows] = useState(true);
+  const [picked, pick] = useState<{ row: Row; place: number; column?: string }>();
+  const dropped = isLog ? (rows[0]?.number ?? 1) - 1 : 0;
+  const last = useRef({ top: 0, dropped });
+
+  const look = () => {
+    const { scrollTop: top = 0, clientHeight: height = 0, scrollHeight = 0 } = scroller.current ?? {};
+    if (scrollHeight - top - height < ROW_HEIGHT / 2) setFollows(true);
+    else if (top < last.current.top) setFollows(false);
+    last.current.top = top;
+    setSight((was) => (was.top === top && was.height === height ? was : { top, height }));
+  };
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(look);
+    if (scroller.current) observer.observe(scroller.current);
+    return () => observer.disconnect();
+  }, []);
+  useLayoutEffect(() => {
+    const element = scroller.current;
+    if (!element) return;
+    if (isLog && isGrowing && follows && !picked) element.scrollTop = element.scrollHeight;
+    // What is being read stays in sight when older rows go.
+    else if (dropped > last.current.dropped) element.scrollTop -= (dropped - last.current.dropped) * ROW_HEIGHT;
+    last.current.dropped = dropped;
+    look();
+  }, [rows.length, dropped, follows, isGrowing, !picked]);
+
+  const first = Math.max(Math.floor(sight.top / ROW_HEIGHT) - SPARE_ROWS, 0);
+  const visible = rows.slice(first, first + Math.ceil(sight.height / ROW_HEIGHT) + 2 * SPARE_ROWS);
+  const columns = allColumns.slice(0, MOST_COLUMNS);
+  const windowEnd = (row: Row | undefined) => row?.window && moment(Date.parse(row.window.end));
+  const hasWindows = Boolean(rows[0]?.window);
+  const gutter = hasWindows ? (windowEnd(rows[0])?.length ?? 0) : String(rows.length + dropped).length;
+  const widths = [gutter, ...columns.map(widthOf)].map((width) => `calc(${width}ch + 26px)`);
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    const inSight = Math.ceil(sight.top / ROW_HEIGHT);
+    const at = picked ? picked.place - dropped : undefined;
+    const steps: Record<string, number> = { Enter: 0, ArrowDown: 1, ArrowUp: -1 };
+    const step = event.ctrlKey || event.metaKey || (!picked && event.key !== "Enter") ? undefined : steps[event.key];
+    const place = at === undefined ? inSight : at + (step ?? 0);
+    const row = rows[place];
+    if (step === undefined || !row) return;
+    event.preventDefault();
+    pick({ row, place: place + dropped });
+    const top = Math.min(Math.max(sight.top, (place + 2) * ROW_HEIGHT - sight.height), place * ROW_HEIGHT);
+    scroller.current?.scrollTo({ top });
+  };
+  const close = () => {
+    pick(undefined);
+    scroller.current?.focus();
+  };
+
+  return (
+    <>
+      {allColumns.length > MOST_COLUMNS && (
+        <Note tone="plain">
+          The table has the first {MOST_COLUMNS} of {counted(allColumns.length, "column")}. Open a row to see all of it.
+        </Note>
+      )}
+      <div class="rows">
+        <section
+          class="scroller"
+          ref={scroller}
+          onScroll={look}
+          onKeyDown={onKeyDown}
+          // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and so must take the keys
+          tabIndex={0}
+          aria-label="Rows. Enter opens one."
+        >
+          <table
+            aria-rowcount={rows.length + 1}
+            style={{
+              "--columns": `${widths.join(" ")} 1fr`,
+              "--row": `${ROW_HEIGHT}px`,
+              height: `${(rows.length + 1) * ROW_HEIGHT}px`,
+            }}
+          >
+            <thead>
+              <tr aria-rowindex={1}>
+                <th class="gutter">{hasWindows ? "window" : "#"}</th>
+                {columns.map(({ name, isNumeric }) => (
+                  <th key={name} class={isNumeric ? "numeric" : undefined} title={name}>
+                    {name}
+                  </th>
+                ))}
+              </tr>
+            </thead>
+            <tbody style={{ translate: `0 ${first * ROW_HEIGHT}px` }}>
+              {visible.map((row, offset) => {
+                const [members, place] = [membersOf(row.json), dropped + first + offset];
+                return (
+                  <tr key={place} aria-rowindex={first + offset + 2} class={picked?.row === row ? "picked" : undefined}>
+                    <th class="gutter" onClick={() => pick({ row, place })}>
+                      {windowEnd(row) ?? place + 1}
+                    </th>
+                    {columns.map(({ name, isNumeric }) => (
+                      // biome-ignore lint/a11y/useKeyWithClickEvents: the table as a whole takes the keys
+                      <td
+                        key={name}
+                        class={classOf(members.get(name), isNumeric)}
+                        onClick={() => pick({ row, place, column: name })}
+                      >
+                        {shown(members.get(name))}
+                      </td>
+                    ))}
+                  </tr>
+                );
+              })}
+            </tbody>
+          </table>
+        </section>
+        {isLog && isGrowing && !follows && !picked && (
+          <Action icon="down" label="Follow new rows" onClick={() => setFollows(true)} />
+        )}
+        {picked && <Inspector json={picked.row.json} opened={picked.column} onClose={close} />}
+      </div>
+    </>
+  );
+}
+
+function widthOf({ name, longest, isNumeric, hasNested }: Column): number {
+  const values = longest + (hasNested ? 2 : 0);
+  return Math.max(Math.min(name.length, WIDEST), isNumeric ? values : Math.min(values, WIDEST));
+}
+
+function classOf(json: Json | undefined, isNumeric: boolean | undefined): string {
+  return `${json && isNested(json) ? "nested" : kindOf(json ?? "null")}${isNumeric ? " numeric" : ""}`;
+}
+
+/** A value may be megabytes long, and its cell shows only the start. */
+function shown(json: Json | undefined): string {
+  const text = textOf(json ?? "");
+  return json && kindOf(json) === "number" ? text : text.slice(0, 4 * WIDEST);
+}
