@@ -9,7 +9,7 @@ const { metafile } = await build({
   bundle: true,
   minify: true,
   format: "esm",
-  target: ["chrome123", "firefox120", "safari17.5"],
+  target: ["chrome123", "firefox124", "safari17.5"],
   loader: { ".html": "copy", ".svg": "copy", ".woff2": "file" },
   assetNames: "[name]",
   legalComments: "none",

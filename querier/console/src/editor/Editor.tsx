@@ -1,7 +1,7 @@
-import { acceptCompletion, autocompletion } from "@codemirror/autocomplete";
+import { acceptCompletion, autocompletion, closeCompletion, selectedCompletion } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { setDiagnostics } from "@codemirror/lint";
-import { EditorState } from "@codemirror/state";
+import { EditorState, Prec } from "@codemirror/state";
 import { EditorView, keymap, placeholder } from "@codemirror/view";
 import { computed, effect } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
@@ -31,11 +31,9 @@ export function Editor() {
     const root = host.current?.attachShadow({ mode: "open" });
     const editor = new EditorView({ doc: draft.peek(), extensions, root, parent: root });
     view = editor;
-    const stop = effect(() => show(editor));
-    return () => {
-      stop();
-      editor.destroy();
-    };
+    // It lasts as long as the page.
+    effect(() => show(editor));
+    run.subscribe(() => closeCompletion(editor));
   }, []);
   return <div class="editor" ref={host} />;
 }
@@ -46,6 +44,7 @@ const TAKEN_KEYS = ["Mod-Enter", "Escape"];
 const extensions = [
   look,
   history(),
+  Prec.highest(keymap.of([{ key: "Enter", run: closeIfTyped }])),
   autocompletion({ override: [complete], icons: false }),
   keymap.of([
     { key: "Tab", run: acceptCompletion },
@@ -60,6 +59,15 @@ const extensions = [
     if (docChanged) draft.value = state.doc.toString();
   }),
 ];
+
+/** Enter after a whole word starts a line, and does not choose that word again. */
+function closeIfTyped(editor: EditorView): boolean {
+  const { state } = editor;
+  const [label, word] = [selectedCompletion(state)?.label, state.wordAt(state.selection.main.head)];
+  const typed = word && state.sliceDoc(word.from, word.to).toLowerCase();
+  if (label?.toLowerCase().split(".").at(-1) === typed) closeCompletion(editor);
+  return false;
+}
 
 function show(editor: EditorView): void {
   const { doc } = editor.state;

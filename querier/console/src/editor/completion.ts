@@ -25,8 +25,12 @@ export async function complete(context: CompletionContext): Promise<CompletionRe
   const before = context.state.sliceDoc(0, typed?.from);
   const isQuoted = ["text", "quoted", "comment"].includes(tokenize(`${before}x`).at(-1)?.kind ?? "");
   const wantsSource = /\b(FROM|JOIN|INTO|DESCRIBE)\s+$/i.test(before);
-  if (!typed || isQuoted || /^\d/.test(typed.text) || !(typed.text || wantsSource || context.explicit)) return null;
-  const options = wantsSource ? sourceOptions() : [...(await fieldOptions(context)), ...languageOptions()];
+  const isAlias = /\bAS\s+$/i.test(before);
+  if (!typed || isQuoted || isAlias || /^\d/.test(typed.text) || !(typed.text || wantsSource || context.explicit))
+    return null;
+  const options = wantsSource
+    ? sourceOptions()
+    : [...(await fieldOptions(context)), ...aliasOptions(before), ...languageOptions()];
   // A source's name or alias may stand before a field.
   const [head = "", ...rest] = typed.text.split(".");
   const isQualified = rest.length > 0 && !options.some(({ label }) => label.startsWith(`${head}.`));
@@ -34,9 +38,7 @@ export async function complete(context: CompletionContext): Promise<CompletionRe
 }
 
 function sourceOptions(): Completion[] {
-  return sources
-    .peek()
-    .map(({ name, key }) => ({ label: spelt(name), detail: key ? "table" : "stream", type: "source" }));
+  return sources.peek().map(({ name, key }) => ({ label: spelt(name), detail: key ? "table" : "stream" }));
 }
 
 async function fieldOptions({ state }: CompletionContext): Promise<Completion[]> {
@@ -49,15 +51,21 @@ async function fieldOptions({ state }: CompletionContext): Promise<Completion[]>
     .map(({ path, types }) => ({
       label: path.replaceAll("[]", "[0]"),
       detail: types.join(", "),
-      type: "field",
       boost: 50,
     }));
 }
 
+function aliasOptions(sql: string): Completion[] {
+  const aliases = wordsOf(sql).filter(
+    ({ kind }, at, words) => kind === "name" && words[at - 1]?.text.toUpperCase() === "AS",
+  );
+  return aliases.map(({ text }) => ({ label: text, detail: "alias", boost: 50 }));
+}
+
 function languageOptions(): Completion[] {
   const calls = [...functions.peek(), ...SYNTAX].map(({ name, arguments: signature, help }) => {
-    return { label: name, apply: `${name}(`, detail: `(${signature})`, info: help, type: "function" };
+    return { label: name, apply: `${name}(`, detail: `(${signature})`, info: help.replaceAll("`", "") };
   });
   const words = [...KEYWORDS, ...PHRASES].map((label) => ({ label }));
-  return [...calls, ...[...words, ...WINDOWS].map((word) => ({ ...word, type: "keyword", boost: 10 }))];
+  return [...calls, ...[...words, ...WINDOWS].map((word) => ({ ...word, boost: 10 }))];
 }

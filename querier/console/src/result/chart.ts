@@ -45,9 +45,9 @@ export function draw(canvas: HTMLCanvasElement, plot: Plot, chart: Chart | undef
   const free = COLOURS.filter((colour) => !kept.some((dataset) => dataset?.borderColor === colour));
   const datasets = plot.series.map(({ name, values }, place) => {
     const dataset = kept[place] ?? ({ label: name, borderColor: free.shift() } as ChartDataset);
-    const opacity = plot.style === "lines" ? "1f" : "dd";
-    const isAlone = plot.series.length === 1;
-    return Object.assign(dataset, { data: values, backgroundColor: `${dataset.borderColor}${opacity}`, fill: isAlone });
+    const [colour, isAlone] = [dataset.borderColor, plot.series.length === 1];
+    const backgroundColor = plot.style === "lines" ? `${colour}1f` : colour;
+    return Object.assign(dataset, { data: values, backgroundColor, pointBackgroundColor: colour, fill: isAlone });
   });
   const data = { labels: plot.places, datasets };
   if (!chart) {
@@ -68,8 +68,9 @@ function optionsOf({ style, series }: Plot, { color, borderColor, fontFamily }: 
     ...bare,
     grid: { color: borderColor, drawTicks: false },
     beginAtZero: true,
-    ticks: { maxTicksLimit: 6, padding: 8 },
-  };
+    afterBuildTicks: trimBelowZero,
+    ticks: { maxTicksLimit: 7, padding: 8 },
+  } as const;
   const labelled = (shorten: (label: string) => string) => ({
     maxRotation: 0,
     autoSkipPadding: style === "bars" ? 0 : 16,
@@ -93,7 +94,7 @@ function optionsOf({ style, series }: Plot, { color, borderColor, fontFamily }: 
   return {
     scales,
     indexAxis: style === "bars" ? "y" : "x",
-    animation: isMoving && { duration: 300 },
+    animation: isMoving && { duration: 200 },
     maintainAspectRatio: false,
     interaction: { mode: "index", intersect: false, axis: style === "bars" ? "y" : "x" },
     datasets: {
@@ -130,6 +131,14 @@ function optionsOf({ style, series }: Plot, { color, borderColor, fontFamily }: 
       },
     },
   };
+}
+
+/** A value just under 0 would otherwise take a whole step of the axis. */
+function trimBelowZero(axis: Scale): void {
+  const { min, max } = axis.getMinMax(true);
+  if (!(min < 0 && max > 0)) return;
+  axis.min = Math.max(axis.min, min - (max - min) / 50);
+  axis.ticks = axis.ticks.filter(({ value }) => value >= axis.min);
 }
 
 function roundTicks(axis: Scale): void {

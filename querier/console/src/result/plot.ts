@@ -18,6 +18,8 @@ export interface Plot {
   /** Times for lines, and else labels. */
   places: (number | string)[];
   series: { name: string; values: (number | null)[] }[];
+  /** The columns that tell its lines or bars apart. */
+  keys: Column[];
   /** What it leaves out. */
   remarks: string[];
 }
@@ -76,20 +78,24 @@ function lines(result: Result, measures: string[]): Plot {
     }
   }
 
-  const places = [...times].sort((a, b) => a - b);
+  const gaps = frames.filter(({ precedesGap }) => precedesGap).map(({ window }) => Date.parse(window.end) + 1);
+  const places = [...times, ...gaps].sort((a, b) => a - b);
   const weights = [...points.values()].map(({ weight }) => weight).sort((a, b) => b - a);
   const largest = [...points].filter(([, { weight }]) => weight >= (weights[MOST_LINES - 1] ?? 0)).slice(0, MOST_LINES);
   // A group that TOP or LIMIT leaves out of a window may have had records.
   const counts = result.outline.isCut ? [] : result.having("count").map(({ name }) => name);
   const series = largest.map(([name, { measure, values }]) => {
-    return { name, values: places.map((at) => values.get(at) ?? (counts.includes(measure) ? 0 : null)) };
+    return {
+      name,
+      values: places.map((at) => values.get(at) ?? (counts.includes(measure) && times.has(at) ? 0 : null)),
+    };
   });
   const remarks = [
     ...leftOut("largest", series.length, points.size, "line"),
     ...leftOut("last", rows.length, all.length, "row"),
   ];
   if (isAmbiguous) remarks.push("the last of the rows that share a point");
-  return { style: "lines", places, series, remarks };
+  return { style: "lines", places, series, keys, remarks };
 }
 
 function bars(result: Result, style: Style, measure: string): Plot {
@@ -105,6 +111,7 @@ function bars(result: Result, style: Style, measure: string): Plot {
   const shown = rows.slice(0, style === "bars" ? MOST_BARS : MOST_BINS);
   return {
     style,
+    keys,
     places: shown.map(({ label }) => label),
     series: [{ name: measure, values: shown.map(({ value }) => value) }],
     remarks: [

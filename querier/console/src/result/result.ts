@@ -29,6 +29,8 @@ export interface Column {
 export interface Frame {
   window: Window;
   rows: Row[];
+  /** Whether the connection was lost after it. */
+  precedesGap?: boolean;
 }
 
 export class Result {
@@ -68,6 +70,8 @@ export class Result {
     this.isPartial = true;
     this.notices.add("the connection was lost, so the query began again; records of the time between are missing");
     this.groups?.clear();
+    const last = this.frames.at(-1);
+    if (last) last.precedesGap = true;
   }
 
   get dropped(): number {
@@ -81,9 +85,11 @@ export class Result {
 
   /** The columns that have this role. Unless the query says more, numbers are measures and all else is a key. */
   having(...wanted: Role[]): Column[] {
-    const { roles, tableKey } = this.outline;
+    const { roles, tableKey, sources } = this.outline;
     return [...this.columns.values()].filter(({ name, isNumeric }, place) => {
-      const isKey = tableKey ? tableKey.includes(name) : isNumeric === false;
+      const isKey = tableKey
+        ? tableKey.includes(name)
+        : isNumeric === false || sources.some(({ key }) => key?.includes(name));
       const stated = roles?.length === this.columns.size ? roles[place] : undefined;
       return wanted.includes(stated ?? (isKey ? "key" : "measure"));
     });
@@ -91,7 +97,7 @@ export class Result {
 
   private frameOf(window: Window): Frame {
     const last = this.frames.at(-1);
-    if (last?.window.number === window.number && last.window.end === window.end) return last;
+    if (last?.window.number === window.number && !last.precedesGap) return last;
     const frame = { window, rows: [] };
     if (this.frames.push(frame) > MOST_FRAMES) this.frames.shift();
     return frame;

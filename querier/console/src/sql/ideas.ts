@@ -6,6 +6,8 @@ import { spelt, tokenize } from "./tokens";
 
 export interface Idea {
   title: string;
+  /** Its name among the others on the same field or stream. */
+  label: string;
   picture: "lines" | "bars" | "histogram" | "table";
   sql: string;
 }
@@ -34,15 +36,18 @@ export function ideasForField(source: Source, field: Field): Idea[] {
   const name = field.path;
   const ask = (items: string, ...rest: string[]) => [`SELECT ${items}`, from(source, views), ...rest].join("\n");
   const live = (window: string) => (isLive(source) ? [window] : []);
-  const values: Idea = { title: `Values of ${name}`, picture: "table", sql: ask(value, "LIMIT 100") };
+  const values: Idea = { title: `Values of ${name}`, label: "Values", picture: "table", sql: ask(value, "LIMIT 100") };
   const top: Idea = {
     title: `Most frequent ${name}`,
+    label: "Most frequent",
     picture: "bars",
-    sql: ask(`TOP(10, ${value}) AS n`, ...live(SO_FAR)),
+    sql: ask(`TOP(10, ${value}) AS records`, ...live(SO_FAR)),
   };
   const overTime = (items: string, ...rest: string[]): Idea[] =>
-    isLive(source) ? [{ title: `${name} over time`, picture: "lines", sql: ask(items, ...rest, EACH_SECOND) }] : [];
-  const counts = overTime(`${value}, COUNT(*) AS n`, "GROUP BY 1");
+    isLive(source)
+      ? [{ title: `${name} over time`, label: "Over time", picture: "lines", sql: ask(items, ...rest, EACH_SECOND) }]
+      : [];
+  const counts = overTime(`${value}, COUNT(*) AS records`, "GROUP BY 1");
 
   switch (fieldKind(field)) {
     case "number": {
@@ -50,15 +55,20 @@ export function ideasForField(source: Source, field: Field): Idea[] {
       const spread = overTime(
         `MEDIAN(${value}) AS median, ROUND(AVG(${value}), 2) AS mean, PERCENTILE(${value}, 0.95) AS p95`,
       );
-      const sql = ask(`FREQ(${value}, LINEAR, 21)`, ...live(SO_FAR));
-      return [...spread, { title: `Distribution of ${name}`, picture: "histogram", sql }, top, values];
+      const sql = ask(`FREQ(${value}, LINEAR, 31)`, ...live(SO_FAR));
+      return [
+        ...spread,
+        { title: `Distribution of ${name}`, label: "Distribution", picture: "histogram", sql },
+        top,
+        values,
+      ];
     }
     case "text":
     case "boolean":
       return [top, ...counts, values];
     case "time": {
       const sql = ask(`MIN(${value}) AS earliest, MAX(${value}) AS latest`, ...live(EACH_SECOND));
-      return [{ title: `Range of ${name}`, picture: "table", sql }, values];
+      return [{ title: `Range of ${name}`, label: "Range", picture: "table", sql }, values];
     }
     default:
       return [values];
@@ -67,9 +77,14 @@ export function ideasForField(source: Source, field: Field): Idea[] {
 
 export function ideasForSource(source: Source, fields: Field[]): Idea[] {
   const all = `SELECT *\n${from(source, "")}`;
-  const rows: Idea = { title: source.key ? "All rows" : "Watch the records", picture: "table", sql: all };
+  const rows: Idea = {
+    title: source.key ? "All rows" : "Watch the records",
+    label: "Rows",
+    picture: "table",
+    sql: all,
+  };
   const sql = `SELECT COUNT(*) AS records\n${from(source, "")}\n${EACH_SECOND}`;
-  const rate: Idea[] = isLive(source) ? [{ title: "Records each second", picture: "lines", sql }] : [];
+  const rate: Idea[] = isLive(source) ? [{ title: "Records each second", label: "Rate", picture: "lines", sql }] : [];
   const first = (picture: Idea["picture"], test: (field: Field) => boolean) => {
     const field = fields.find(test);
     return field ? ideasForField(source, field).filter((idea) => idea.picture === picture) : [];

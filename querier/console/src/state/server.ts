@@ -5,7 +5,9 @@ import { ask, get, getFields, problemOf, Refusal } from "../api/client";
 import type { Field, Query, Source, SqlFunction } from "../api/shapes";
 
 const PERIOD = 1000;
-export const RATES_KEPT = 30;
+const REST = 4;
+const LONGEST_REST = 10_000;
+const RATES_KEPT = 30;
 const FIELDS_LIFE = 5000;
 
 export type Connection = { state: "connecting" | "connected" | "locked" } | { state: "lost"; reason: string };
@@ -27,10 +29,12 @@ let looking = Promise.resolve();
 
 export async function watchServer(): Promise<never> {
   for (;;) {
-    if (connection.value.state !== "locked" && !(document.hidden && connection.value.state === "connected")) {
-      await refresh();
-    }
-    await new Promise((done) => setTimeout(done, PERIOD));
+    const began = performance.now();
+    if (!document.hidden) await refresh();
+    // A server with large tables is slow to count their rows, and is asked less often.
+    const rest =
+      connection.value.state === "connected" ? Math.min(REST * (performance.now() - began), LONGEST_REST) : 0;
+    await new Promise((done) => setTimeout(done, Math.max(PERIOD, rest)));
   }
 }
 

@@ -11,6 +11,9 @@ import { Grid } from "./Grid";
 import { Notes } from "./Notes";
 import { Action, Badge, Blank, Switch, type Tone } from "./parts";
 
+/** A table with so few columns stands beside its chart. */
+const MOST_ABREAST = 4;
+
 export const TONES: Record<Phase, Tone> = {
   starting: "plain",
   running: "good",
@@ -31,6 +34,7 @@ export function Answer({ run }: { run: Run }) {
   const hasGroups = result.outline.isSummary && result.outline.windows !== "event" && result.having("key").length > 0;
   const scope = chosen ?? (hasGroups || result.outline.emitsChanges ? "latest" : "all");
   const rows = (scope === "latest" && latest) || result.rows;
+  const hasChart = choices.styles.length > 0;
   return (
     <section class="card answer" aria-label="Result">
       <header>
@@ -38,7 +42,7 @@ export function Answer({ run }: { run: Run }) {
           <Badge tone={TONES[phase]}>{phase}</Badge>
         </span>
         {result.isEstimated && <Badge tone="warn">estimated</Badge>}
-        {result.isPartial && <Badge tone="warn">partial</Badge>}
+        {(result.isPartial || (phase === "cut off" && run.id)) && <Badge tone="warn">partial</Badge>}
         <Tally run={run} rows={rows.length} />
         {result.count > 0 && (
           <div class="tools">
@@ -49,16 +53,18 @@ export function Answer({ run }: { run: Run }) {
         )}
       </header>
       <Notes run={run} version={version} />
-      {choices.styles.length > 0 && <Figure result={result} choices={choices} version={version} />}
       {result.count > 0 ? (
-        <Grid
-          key={rows === result.rows}
-          rows={rows}
-          columns={[...result.columns.values()]}
-          isLog={rows === result.rows}
-          // A large answer that comes at once is read from its top.
-          isGrowing={phase === "running" && Date.now() - run.began > 1000 && !result.outline.answersAtEnd}
-        />
+        <div class={hasChart && result.columns.size <= MOST_ABREAST ? "panes abreast" : "panes"}>
+          {hasChart && <Figure result={result} choices={choices} version={version} />}
+          <Grid
+            key={rows === result.rows}
+            rows={rows}
+            columns={[...result.columns.values()]}
+            isLog={rows === result.rows}
+            // A large answer that comes at once is read from its top.
+            isGrowing={phase === "running" && Date.now() - run.began > 1000 && !result.outline.answersAtEnd}
+          />
+        </div>
       ) : (
         run.id && <NoRows run={run} />
       )}

@@ -54,11 +54,12 @@ function Toolbar() {
             type="button"
             key={idea.sql}
             class="chip"
+            title={idea.title}
             aria-pressed={idea.sql === draft.value}
             onClick={() => tryIdea(idea, ideas)}
           >
             <Icon name={idea.picture} />
-            <span>{idea.title}</span>
+            {idea.label}
           </button>
         ))}
       </div>

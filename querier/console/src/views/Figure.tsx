@@ -33,6 +33,7 @@ export function Figure({ result, choices: { styles, measures }, version }: Props
     if (canvas.current) chart.current = draw(canvas.current, plot, chart.current);
   }, [plot, theme.value]);
 
+  const by = plot.keys.length > 0 ? [`by ${plot.keys.map(({ name }) => name).join(", ")}`] : [];
   const places = `${plot.places.length} ${style === "lines" ? "times" : "bars"}`;
   return (
     <figure class={`figure ${style}`}>
@@ -48,7 +49,7 @@ export function Figure({ result, choices: { styles, measures }, version }: Props
             ))}
           </select>
         )}
-        <span>{plot.remarks.join("; ")}</span>
+        <span>{[...by, ...plot.remarks].join(" · ")}</span>
         {styles.length > 1 && <Switch label="Kind of chart" options={styles} value={style} onChange={setStyle} />}
       </figcaption>
       <div>

@@ -2,14 +2,14 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isNested, type Json, kindOf, membersOf, textOf } from "../api/json";
-import { counted, moment } from "../format";
+import { moment } from "../format";
 import type { Column, Row } from "../result/result";
 import { Inspector } from "./Inspector";
-import { Action, Note } from "./parts";
+import { Action } from "./parts";
 
 const ROW_HEIGHT = 30;
 const SPARE_ROWS = 8;
-const MOST_COLUMNS = 100;
+export const MOST_COLUMNS = 100;
 /** In characters. Numbers are never cut. */
 const WIDEST = 44;
 
@@ -78,70 +78,63 @@ export function Grid({ rows, columns: allColumns, isLog, isGrowing }: Props) {
   };
 
   return (
-    <>
-      {allColumns.length > MOST_COLUMNS && (
-        <Note tone="plain">
-          The table has the first {MOST_COLUMNS} of {counted(allColumns.length, "column")}. Open a row to see all of it.
-        </Note>
-      )}
-      <div class="rows">
-        <section
-          class="scroller"
-          ref={scroller}
-          onScroll={look}
-          onKeyDown={onKeyDown}
-          // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and so must take the keys
-          tabIndex={0}
-          aria-label="Rows. Enter opens one."
+    <div class="rows" style={{ "--needed": `calc(${widths.join(" + ")} + 16px)` }}>
+      <section
+        class="scroller"
+        ref={scroller}
+        onScroll={look}
+        onKeyDown={onKeyDown}
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and so must take the keys
+        tabIndex={0}
+        aria-label="Rows. Enter opens one."
+      >
+        <table
+          aria-rowcount={rows.length + 1}
+          style={{
+            "--columns": `${widths.join(" ")} 1fr`,
+            "--row": `${ROW_HEIGHT}px`,
+            height: `${(rows.length + 1) * ROW_HEIGHT}px`,
+          }}
         >
-          <table
-            aria-rowcount={rows.length + 1}
-            style={{
-              "--columns": `${widths.join(" ")} 1fr`,
-              "--row": `${ROW_HEIGHT}px`,
-              height: `${(rows.length + 1) * ROW_HEIGHT}px`,
-            }}
-          >
-            <thead>
-              <tr aria-rowindex={1}>
-                <th class="gutter">{hasWindows ? "window" : "#"}</th>
-                {columns.map(({ name, isNumeric }) => (
-                  <th key={name} class={isNumeric ? "numeric" : undefined} title={name}>
-                    {name}
+          <thead>
+            <tr aria-rowindex={1}>
+              <th class="gutter">{hasWindows ? "window" : "#"}</th>
+              {columns.map(({ name, isNumeric }) => (
+                <th key={name} class={isNumeric ? "numeric" : undefined} title={name}>
+                  {name}
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody style={{ translate: `0 ${first * ROW_HEIGHT}px` }}>
+            {visible.map((row, offset) => {
+              const [members, place] = [membersOf(row.json), dropped + first + offset];
+              return (
+                <tr key={place} aria-rowindex={first + offset + 2} class={picked?.row === row ? "picked" : undefined}>
+                  <th class="gutter" onClick={() => pick({ row, place })}>
+                    {windowEnd(row) ?? place + 1}
                   </th>
-                ))}
-              </tr>
-            </thead>
-            <tbody style={{ translate: `0 ${first * ROW_HEIGHT}px` }}>
-              {visible.map((row, offset) => {
-                const [members, place] = [membersOf(row.json), dropped + first + offset];
-                return (
-                  <tr key={place} aria-rowindex={first + offset + 2} class={picked?.row === row ? "picked" : undefined}>
-                    <th class="gutter" onClick={() => pick({ row, place })}>
-                      {windowEnd(row) ?? place + 1}
-                    </th>
-                    {columns.map(({ name, isNumeric }) => (
-                      // biome-ignore lint/a11y/useKeyWithClickEvents: the table as a whole takes the keys
-                      <td
-                        key={name}
-                        class={classOf(members.get(name), isNumeric)}
-                        onClick={() => pick({ row, place, column: name })}
-                      >
-                        {shown(members.get(name))}
-                      </td>
-                    ))}
-                  </tr>
-                );
-              })}
-            </tbody>
-          </table>
-        </section>
-        {isLog && isGrowing && !follows && !picked && (
-          <Action icon="down" label="Follow new rows" onClick={() => setFollows(true)} />
-        )}
-        {picked && <Inspector json={picked.row.json} opened={picked.column} onClose={close} />}
-      </div>
-    </>
+                  {columns.map(({ name, isNumeric }) => (
+                    // biome-ignore lint/a11y/useKeyWithClickEvents: the table as a whole takes the keys
+                    <td
+                      key={name}
+                      class={classOf(members.get(name), isNumeric)}
+                      onClick={() => pick({ row, place, column: name })}
+                    >
+                      {shown(members.get(name))}
+                    </td>
+                  ))}
+                </tr>
+              );
+            })}
+          </tbody>
+        </table>
+      </section>
+      {isLog && isGrowing && !follows && !picked && (
+        <Action icon="down" label="Follow new rows" onClick={() => setFollows(true)} />
+      )}
+      {picked && <Inspector json={picked.row.json} opened={picked.column} onClose={close} />}
+    </div>
   );
 }
 

@@ -1,6 +1,6 @@
 // One row, as a tree that unfolds.
 
-import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { childrenOf, isNested, type Json, kindOf, textOf } from "../api/json";
 import { counted } from "../format";
 import { copy } from "../state/toast";
@@ -10,9 +10,10 @@ import { Action } from "./parts";
 const PAGE = 200;
 
 export function Inspector({ json, opened, onClose }: { json: Json; opened?: string; onClose: () => void }) {
+  const panel = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
     const onKey = (event: KeyboardEvent) => {
-      if (event.key !== "Escape" || event.defaultPrevented) return;
+      if (event.key !== "Escape" || event.defaultPrevented || !panel.current?.checkVisibility()) return;
       // Or else the same key would go on to stop the query.
       event.preventDefault();
       onClose();
@@ -21,7 +22,7 @@ export function Inspector({ json, opened, onClose }: { json: Json; opened?: stri
     return () => document.removeEventListener("keydown", onKey);
   }, [onClose]);
   return (
-    <section class="inspector" aria-label="Row">
+    <section class="inspector" aria-label="Row" ref={panel}>
       <header>
         <h2>Row</h2>
         <Action icon="copy" label="Copy as JSON" look="bare" onClick={() => copy(json, "Row")} />

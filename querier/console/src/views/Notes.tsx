@@ -6,14 +6,18 @@ import { counted } from "../format";
 import { spelt } from "../sql/tokens";
 import type { Run } from "../state/run";
 import { draft } from "../state/workspace";
+import { MOST_COLUMNS } from "./Grid";
 import { Message, Note } from "./parts";
 
 export function Notes({ run }: { run: Run; version: number }) {
-  const { bounds, notices, dropped } = run.result;
+  const { bounds, notices, dropped, columns } = run.result;
   const [problem, phase] = [run.problem.value, run.phase.value];
   const remarks = [
     ...[...bounds.values()].map(describeBound),
     ...notices,
+    ...(columns.size > MOST_COLUMNS
+      ? [`the table has the first ${MOST_COLUMNS} of ${counted(columns.size, "column")}; open a row to see all`]
+      : []),
     ...(dropped > 0
       ? [`the oldest ${counted(dropped, "row")} no longer fit in this page; \`querier submit\` gives them all`]
       : []),

@@ -6,7 +6,7 @@ import type { Field, Source } from "../api/shapes";
 import { compact, counted, duration } from "../format";
 import { type FieldKind, fieldKind, type Idea, ideasForField, ideasForSource } from "../sql/ideas";
 import { isSampling, SAMPLE_STREAM, stopSample } from "../state/sample";
-import { connection, fields, loadFields, RATES_KEPT, rates, sources } from "../state/server";
+import { connection, fields, loadFields, rates, sources } from "../state/server";
 import { tryIdea } from "../state/workspace";
 import { Icon } from "./Icon";
 import { Action } from "./parts";
@@ -142,10 +142,10 @@ function FieldButton({ field, onClick }: { field: Field; onClick: () => void }) 
 }
 
 function Sparkline({ values }: { values: number[] }) {
-  const [most, start] = [Math.max(...values, 1), RATES_KEPT - values.length];
-  const points = values.map((value, place) => `${2 * (start + place)},${17 - (16 * value) / most}`);
+  const [most, step] = [Math.max(...values, 1), 60 / Math.max(values.length - 1, 1)];
+  const points = values.map((value, place) => `${place * step},${17 - (16 * value) / most}`);
   return (
-    <svg class="sparkline" viewBox={`0 0 ${2 * RATES_KEPT} 18`} aria-hidden="true">
+    <svg class="sparkline" viewBox="0 0 60 18" aria-hidden="true">
       <polyline points={points.join(" ")} />
     </svg>
   );
