@@ -1,6 +1,7 @@
 // The page, as a test uses it. Any script error, breach of the policy or request to another site fails the test.
 
 import { readFileSync } from "node:fs";
+import { basename } from "node:path";
 import { test as base, expect, type Locator, type Page } from "@playwright/test";
 import { Server } from "./server";
 
@@ -33,7 +34,9 @@ export class Console {
 
   /** Starts a query, and waits until the server has taken or refused it. */
   async run(sql: string, phase = "running"): Promise<void> {
-    await this.editor.fill(sql);
+    await this.editor.press("Control+a");
+    await this.page.keyboard.insertText(sql);
+    await expect(this.editor).toHaveText(sql.replaceAll("\n", ""));
     const answered = this.page.waitForResponse((it) => it.request().postData() === JSON.stringify({ sql }));
     await this.editor.press("Control+Enter");
     await answered;
@@ -81,6 +84,9 @@ export const test = base.extend<Fixtures>({
     page.on("dialog", (dialog) => faults.push(`a dialog: ${dialog.message()}`));
     page.on("request", (request) => request.url().startsWith(server.url) || faults.push(request.url()));
     page.on("console", (line) => /Content.Security.Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
+    if (process.env.USE_DIST) {
+      await page.route("**/console/*", (route) => route.fulfill({ path: `dist/${basename(route.request().url())}` }));
+    }
     await page.goto(server.url);
     await use(new Console(page));
     expect(faults).toEqual([]);

@@ -28,7 +28,6 @@ test("a link fills the editor and runs nothing, and so does a past query", async
   await ui.editor.fill(sql);
   await ui.button("Share").click();
   const link = await page.evaluate(() => navigator.clipboard.readText());
-  await ui.editor.fill("");
   await page.goto("about:blank");
   await page.goto(link);
   await expect(ui.editor).toHaveText(sql);

@@ -13,6 +13,8 @@ export interface Source {
   key?: (string | null)[];
   windowed?: boolean;
   rows?: number;
+  /** Its last rates, which the console gathers. */
+  rates?: number[];
 }
 
 export interface Field {

@@ -53,6 +53,7 @@ const extensions = [
   ]),
   placeholder("Write SQL here, or pick a field of a stream"),
   EditorState.languageData.of(() => [{ commentTokens: { line: "--" } }]),
+  EditorView.domEventHandlers({ beforeinput: typeOver }),
   EditorView.lineWrapping,
   EditorView.contentAttributes.of({ "aria-label": "SQL" }),
   EditorView.updateListener.of(({ docChanged, state }) => {
@@ -67,6 +68,13 @@ function closeIfTyped(editor: EditorView): boolean {
   const typed = word && state.sliceDoc(word.from, word.to).toLowerCase();
   if (label?.toLowerCase().split(".").at(-1) === typed) closeCompletion(editor);
   return false;
+}
+
+/** Chromium would keep the colour of replaced text in an inline style, and then report that as forbidden. */
+function typeOver({ inputType, data }: InputEvent, editor: EditorView): boolean {
+  if (inputType !== "insertText" || data === null || editor.state.selection.main.empty) return false;
+  editor.dispatch(editor.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+  return true;
 }
 
 function show(editor: EditorView): void {

@@ -104,8 +104,8 @@ export function persistentExample(source: Source | undefined): string {
 }
 
 /** A table has its rows, and a stream that is quiet may have a past. Of any other, only new records can be had. */
-function isLive({ key, durable, rate, records }: Source): boolean {
-  return !key && !(durable && rate === 0 && records > 0);
+function isLive({ key, durable, rates = [], records }: Source): boolean {
+  return !key && !(durable && rates.every((rate) => rate === 0) && records > 0);
 }
 
 function from(source: Source, views: string): string {

@@ -10,6 +10,8 @@ import { functions, refresh, sources } from "./server";
 /** However fast rows come, the page changes this often. */
 const FRAME = 100;
 const RETRY = 1000;
+/** A last clip gives the reason for KILL only in words. */
+const [SHUTDOWN, TERMINATED] = ["shutting down", "was terminated"];
 
 const ACTIVE = ["starting", "running", "stopping", "reconnecting"] as const;
 export type Phase = (typeof ACTIVE)[number] | "complete" | "stopped" | "failed" | "cut off";
@@ -80,9 +82,11 @@ export class Run {
     }
     if (last?.signal === "COMPLETE") return "complete";
     if (last?.signal === "KILL" && this.phase.peek() === "stopping") return "stopped";
-    const message = last?.meta.errors.join("; ") || "someone else has ended the query";
+    const { errors = [], notices = [] } = last?.meta ?? {};
+    const isShutdown = last?.signal === "KILL" && [...errors, ...notices].some((text) => text.includes(SHUTDOWN));
+    const message = isShutdown ? "the server has shut down" : errors.join("; ") || "someone else has ended the query";
     this.problem.value = { message };
-    return last?.signal === "FAIL" ? "failed" : message.includes("shutting down") ? "cut off" : "stopped";
+    return isShutdown ? "cut off" : last?.signal === "FAIL" ? "failed" : "stopped";
   }
 
   private take(clip: Clip): void {
@@ -92,7 +96,10 @@ export class Run {
       this.problem.value = undefined;
       if (this.phase.peek() !== "stopping") this.phase.value = "running";
     }
-    this.result.add(clip);
+    // The phase says why a query was killed.
+    const isNews = (notice: string) =>
+      clip.signal !== "KILL" || !(notice.includes(SHUTDOWN) || notice.includes(TERMINATED));
+    this.result.add({ ...clip, meta: { ...clip.meta, notices: clip.meta.notices.filter(isNews) } });
     this.frame ??= setTimeout(() => {
       this.frame = undefined;
       this.version.value++;

@@ -5,8 +5,8 @@ import { ask, get, getFields, problemOf, Refusal } from "../api/client";
 import type { Field, Query, Source, SqlFunction } from "../api/shapes";
 
 const PERIOD = 1000;
-const REST = 4;
-const LONGEST_REST = 10_000;
+/** The server reads each table to count its rows, so the pause after that is this many times as long. */
+const REST = 20;
 const RATES_KEPT = 30;
 const FIELDS_LIFE = 5000;
 
@@ -18,30 +18,25 @@ export const sources = signal<Source[]>([]);
 /** Each with its rows a second, once two looks have told that. */
 export const queries = signal<(Query & { rate?: number })[]>([]);
 export const functions = signal<SqlFunction[]>([]);
-/** The last rates of each source. */
-export const rates = signal(new Map<string, number[]>());
 export const fields = signal(new Map<string, Field[]>());
 
 /** When each source was last described, and how many records it had then. */
 const described = new Map<string, { at: number; records: number }>();
 let looks: { at: number; queries: Query[] }[] = [];
+const tables = { list: [] as Source[], due: 0 };
 let looking = Promise.resolve();
 
 export async function watchServer(): Promise<never> {
   for (;;) {
-    const began = performance.now();
-    if (!document.hidden) await refresh();
-    // A server with large tables is slow to count their rows, and is asked less often.
-    const rest =
-      connection.value.state === "connected" ? Math.min(REST * (performance.now() - began), LONGEST_REST) : 0;
-    await new Promise((done) => setTimeout(done, Math.max(PERIOD, rest)));
+    if (!document.hidden) await lookInTurn();
+    await new Promise((done) => setTimeout(done, PERIOD));
   }
 }
 
-/** Looks now. One look follows another, so that an old answer never replaces a newer one. */
+/** Looks now, after something has been changed. */
 export function refresh(): Promise<void> {
-  looking = looking.then(look).catch(disconnect);
-  return looking;
+  tables.due = 0;
+  return lookInTurn();
 }
 
 /** Brings a source's fields up to date, if they may have changed. A table is read whole for that, so only once. */
@@ -58,8 +53,25 @@ export async function loadFields({ name, key, records, rows }: Source): Promise<
   }
 }
 
+/** One look follows another, so that an old answer never replaces a newer one. */
+function lookInTurn(): Promise<void> {
+  looking = looking.then(look).catch(disconnect);
+  return looking;
+}
+
+async function listTables(): Promise<Source[]> {
+  const began = performance.now();
+  if (began >= tables.due) {
+    // A refresh that comes meanwhile must not be forgotten.
+    tables.due = Number.POSITIVE_INFINITY;
+    tables.list = await ask<Source>("SHOW TABLES");
+    tables.due = Math.min(tables.due, began + REST * (performance.now() - began));
+  }
+  return tables.list;
+}
+
 async function look(): Promise<void> {
-  const all = [...(await get<Source[]>("v1/streams")), ...(await ask<Source>("SHOW TABLES"))];
+  const all = [...(await get<Source[]>("v1/streams")), ...(await listTables())];
   const [running, at] = [await get<Query[]>("v1/queries"), performance.now()];
   const isNew = connection.peek().state !== "connected";
   const known = isNew ? await ask<SqlFunction>("SHOW FUNCTIONS") : functions.peek();
@@ -72,13 +84,11 @@ async function look(): Promise<void> {
     .toReversed()
     .flatMap(({ at, queries }) => queries.map(({ id, rows }) => [id, { at, rows }] as const));
   const before = new Map(oldest);
+  const rates = new Map(sources.peek().map(({ name, rates }) => [name, rates]));
   batch(() => {
     if (isNew) connection.value = { state: "connected" };
     functions.value = known;
-    sources.value = all;
-    rates.value = new Map(
-      all.map(({ name, rate }) => [name, [...(rates.peek().get(name) ?? []), rate].slice(-RATES_KEPT)]),
-    );
+    sources.value = all.map((it) => ({ ...it, rates: [...(rates.get(it.name) ?? []), it.rate].slice(-RATES_KEPT) }));
     queries.value = running.map((query) => {
       const then = before.get(query.id);
       const given = Math.max((query.rows ?? 0) - (then?.rows ?? 0), 0);
@@ -88,6 +98,7 @@ async function look(): Promise<void> {
 }
 
 function disconnect(error: unknown): void {
+  tables.due = 0;
   const isLocked = error instanceof Refusal && error.status === 401;
   connection.value = isLocked ? { state: "locked" } : { state: "lost", reason: problemOf(error).message };
 }

@@ -46,17 +46,19 @@ export function App() {
         </div>
       )}
       <main>
-        {/* It stays, so that a query's result and the editor's undo outlast a look at another view. */}
-        <Explore isHidden={view.value !== "explore" && view.value !== "streams"} />
-        {view.value === "queries" && <Queries />}
-        {view.value === "history" && <History />}
-        {view.value === "send" && (
-          <div class="page">
-            <Send isFirst={sources.value.length === 0} />
-          </div>
-        )}
+        <Sources />
+        <div class="view">
+          {/* It stays, so that a query's result and the editor's undo outlast a look at another view. */}
+          <Explore isHidden={view.value !== "explore" && view.value !== "streams"} />
+          {view.value === "queries" && <Queries />}
+          {view.value === "history" && <History />}
+          {view.value === "send" && (
+            <div class="page">
+              <Send isFirst={sources.value.length === 0} />
+            </div>
+          )}
+        </div>
       </main>
-      <Sources />
       {now.state === "locked" && <Unlock />}
       <div class="toasts" role="status">
         {toast.value && (

@@ -6,7 +6,7 @@ import type { Field, Source } from "../api/shapes";
 import { compact, counted, duration } from "../format";
 import { type FieldKind, fieldKind, type Idea, ideasForField, ideasForSource } from "../sql/ideas";
 import { isSampling, SAMPLE_STREAM, stopSample } from "../state/sample";
-import { connection, fields, loadFields, rates, sources } from "../state/server";
+import { connection, fields, loadFields, sources } from "../state/server";
 import { tryIdea } from "../state/workspace";
 import { Icon } from "./Icon";
 import { Action } from "./parts";
@@ -31,7 +31,7 @@ export function Sources() {
     ));
   const tables = all.filter(({ key }) => key);
   return (
-    <aside class="sources" aria-label="Streams and tables">
+    <section class="sources" aria-label="Streams and tables">
       <header>
         <h2>Streams</h2>
         <a class="button quiet" href="#send">
@@ -57,7 +57,7 @@ export function Sources() {
         </header>
       )}
       {list(tables)}
-    </aside>
+    </section>
   );
 }
 
@@ -81,7 +81,7 @@ function Entry({ source, search, startsOpen }: { source: Source; search: string;
       <summary>
         <Icon name="chevron" />
         <b title={source.name}>{source.name}</b>
-        {!source.key && <Sparkline values={rates.value.get(source.name) ?? []} />}
+        {!source.key && <Sparkline values={source.rates ?? []} />}
         <span class="rate">{source.key ? counted(source.rows ?? 0, "row") : `${compact(source.rate)}/s`}</span>
         <small>{facts.filter(Boolean).join(" · ")}</small>
       </summary>
