@@ -67,7 +67,7 @@ for (const [device, options] of Object.entries({
       await server.post("s", [{ city: "Oslo", ms: 1 }]);
       await ui.draws(/bars/);
       await audit(page);
-      for (const view of ["Queries", "History", ...("isMobile" in options ? ["Streams"] : [])]) {
+      for (const view of ["Queries", "Recent", ...("isMobile" in options ? ["Streams"] : [])]) {
         await ui.go(view);
         await expect(page.getByRole("link", { name: view })).toHaveAttribute("aria-current", "page");
         await audit(page);

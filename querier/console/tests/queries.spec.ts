@@ -39,7 +39,7 @@ test("a link fills the editor and runs nothing, and so does a past query", async
   await server.execute("DROP STREAM again");
   await ui.run("SHOW TABLES", "complete");
   await page.reload();
-  await ui.go("History");
+  await ui.go("Recent");
   await expect(page.locator(".past .sql")).toHaveText(["SHOW TABLES", "CREATE STREAM again", "SHOW STREAMS"]);
   await ui.button(/^CREATE STREAM again/).click();
   await expect(ui.editor).toHaveText("CREATE STREAM again");

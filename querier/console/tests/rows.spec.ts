@@ -24,7 +24,7 @@ test("markup stays text in every place", async ({ page, ui, server }) => {
   await page.getByRole("region", { name: "Row", exact: true }).getByText("[1 item]").click();
   await expect(page.locator(".inspector q")).toHaveText([MARKUP, MARKUP]);
   await expect(injected).toHaveCount(0);
-  for (const view of ["Queries", "History"]) {
+  for (const view of ["Queries", "Recent"]) {
     await ui.go(view);
     await expect(page.locator(".page")).toContainText(MARKUP);
     await expect(injected).toHaveCount(0);

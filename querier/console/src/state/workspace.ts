@@ -6,7 +6,7 @@ import { type Phase, Run } from "./run";
 import { connection, refresh } from "./server";
 import { stored } from "./stored";
 
-const VIEWS = ["explore", "streams", "queries", "history", "send"] as const;
+const VIEWS = ["explore", "streams", "queries", "recent", "send"] as const;
 const MOST_PAST = 200;
 
 export type View = (typeof VIEWS)[number];

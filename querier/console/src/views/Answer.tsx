@@ -87,7 +87,7 @@ function Tally({ run, rows }: { run: Run; rows: number }) {
 function NoRows({ run }: { run: Run }) {
   if (!run.isActive) return <Blank icon="table" title="No rows" />;
   return run.result.outline.answersAtEnd ? (
-    <Blank icon="history" title="This query answers when you stop it">
+    <Blank icon="clock" title="This query answers when you stop it">
       <p>
         A stream has no end. To see the answer as it grows, add <code>WINDOWING EVERY(1000, TIME, ALL)</code>.
       </p>

@@ -3,10 +3,10 @@ import { switchTheme, theme } from "../state/theme";
 import { toast } from "../state/toast";
 import { type View, view } from "../state/workspace";
 import { Explore } from "./Explore";
-import { History } from "./History";
 import { Icon, type IconName } from "./Icon";
 import { Action, Badge, Message } from "./parts";
 import { Queries } from "./Queries";
+import { Recent } from "./Recent";
 import { Send } from "./Send";
 import { Sources } from "./Sources";
 import { Unlock } from "./Unlock";
@@ -24,7 +24,7 @@ export function App() {
           <Tab to="streams" icon="stream" label="Streams" />
           <Tab to="explore" icon="terminal" label="Explore" />
           <Tab to="queries" icon="pulse" label="Queries" count={queries.value.length} />
-          <Tab to="history" icon="history" label="History" />
+          <Tab to="recent" icon="clock" label="Recent" />
         </nav>
         <span class="link" role="status">
           {now.state === "connected" && <Badge tone="good">connected</Badge>}
@@ -51,7 +51,7 @@ export function App() {
           {/* It stays, so that a query's result and the editor's undo outlast a look at another view. */}
           <Explore isHidden={view.value !== "explore" && view.value !== "streams"} />
           {view.value === "queries" && <Queries />}
-          {view.value === "history" && <History />}
+          {view.value === "recent" && <Recent />}
           {view.value === "send" && (
             <div class="page">
               <Send isFirst={sources.value.length === 0} />

@@ -135,7 +135,7 @@ function FieldButton({ field, onClick }: { field: Field; onClick: () => void }) 
       <span class="path">{field.path}</span>
       <span class="examples">{examples}</span>
       <span class={`mark ${kind}`} role="img" aria-label={field.types.join(" or ")}>
-        {kind === "time" ? <Icon name="history" /> : MARKS[kind]}
+        {kind === "time" ? <Icon name="clock" /> : MARKS[kind]}
       </span>
     </button>
   );

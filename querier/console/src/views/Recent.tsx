@@ -5,7 +5,7 @@ import { edit, linkTo, past } from "../state/workspace";
 import { TONES } from "./Answer";
 import { Action, Badge, Blank, Sql } from "./parts";
 
-export function History() {
+export function Recent() {
   const [search, setSearch] = useState("");
   const found = past.value.filter(({ sql }) => sql.toLowerCase().includes(search.toLowerCase()));
   const forget = (sql: string) => {
@@ -24,7 +24,7 @@ export function History() {
           />
         </header>
         {found.length === 0 ? (
-          <Blank icon="history" title={search ? "No query has that text" : "Nothing has been run yet"}>
+          <Blank icon="clock" title={search ? "No query has that text" : "Nothing has been run yet"}>
             <p>This browser keeps the queries that you run, and none of their rows.</p>
           </Blank>
         ) : (
