@@ -99,6 +99,29 @@ pub fn restore(id: impl Into<String>, query: &Query, parts: &[Vec<u8>], now: Sys
     Querier::restore(id.into(), query, parts, now)
 }
 
+/// The version of the format of [`Querier::data`].
+pub const PARTIAL_VERSION: u8 = crate::partial::VERSION;
+
+/// What a [`share`] of this querier's next records must know. It is empty unless the query goes by event time.
+pub fn briefing(querier: &Querier) -> Result<Vec<u8>, Error> {
+    querier.briefing()
+}
+
+/// A querier in [`Mode::Partition`](crate::Mode::Partition), for records that follow a [`briefing`].
+pub fn share(query: &Query, briefing: &[u8], now: SystemTime) -> Result<Querier, Error> {
+    Querier::share(query, briefing, now)
+}
+
+/// As [`checkpoint`], for a transient querier whose clips have all been taken.
+pub fn snapshot(querier: &mut Querier) -> Result<Option<Checkpoint>, Error> {
+    querier.snapshot()
+}
+
+/// Gives a new querier, which has the start of the old one, the state in its [`snapshot`]s.
+pub fn resume(querier: &mut Querier, parts: &[Vec<u8>], now: SystemTime) -> Result<(), Error> {
+    querier.resume(parts, now)
+}
+
 /// Whether the new query can be [restored](restore) from the parts of the old one; if not, what differs.
 pub fn fits(old: &Query, new: &Query) -> Result<(), String> {
     plan::fits(&old.0, &new.0)

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Error, Result};
+use crate::event::Advance;
 use crate::rows::Runs;
 use crate::unseen::Unseen;
 
 const MAGIC: &[u8] = b"QP";
-const VERSION: u8 = 1;
+pub(crate) const VERSION: u8 = 1;
 
 /// What one querier has made of its share of the records.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +28,24 @@ pub(crate) enum State {
     /// Rows that have yet to meet the first operator.
     Rows(Runs),
     /// Saved groups.
+    Groups(Vec<u8>),
+    /// Parts of event-time windows.
+    Panes(Vec<Pane>, Advance),
+}
+
+/// The rows that are in the same windows.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Pane {
+    /// The numbers of the first and the last of those windows.
+    pub(crate) span: (i64, i64),
+    pub(crate) rows: usize,
+    pub(crate) held: Held,
+}
+
+/// As [`State`], but with no way to nest.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Held {
+    Rows(Runs),
     Groups(Vec<u8>),
 }
 

@@ -116,6 +116,12 @@ impl Runs {
         self.ends.push(self.bytes.len());
     }
 
+    /// The runs as rows with this many columns, as many at a time as an operator takes.
+    pub(crate) fn chunks(&self, width: usize) -> impl Iterator<Item = Rows<'_>> {
+        let chunk = move |start| Rows::decode((start..self.len().min(start + CHUNK)).map(|row| self.get(row)), width);
+        (0..self.len()).step_by(CHUNK).map(chunk)
+    }
+
     /// The memory in use. Room that was never written takes none.
     pub(crate) fn bytes(&self) -> usize {
         self.bytes.len() + size_of_val(&self.ends[..])

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Progress;
+use super::share::Latest;
 use crate::Micros;
 use crate::checkpoint::{Reader, Writer};
 use crate::error::Result;
@@ -19,7 +20,7 @@ const TICK: Micros = 250_000;
 
 #[derive(Clone)]
 pub(super) struct Clock {
-    role: Role,
+    pub(super) role: Role,
     partitions: BTreeMap<Option<u32>, Partition>,
     /// When the query started, or else when a partition last ended.
     changed: Micros,
@@ -160,14 +161,31 @@ impl Clock {
         busy.map(|partition| partition.latest).max().filter(|_| keeps_step && !self.has_ended)
     }
 
+    /// The latest time of the partitions that pass a test of whether they are busy.
+    pub(super) fn latest(&self, test: impl Fn(bool) -> bool) -> Latest {
+        let partitions = self.partitions.iter().filter(|(_, partition)| test(partition.quiet_for == 0));
+        partitions.map(|(&number, partition)| (number, partition.latest)).collect()
+    }
+
+    /// Takes in the latest times that another clock has had.
+    pub(super) fn merge(&mut self, latest: &Latest, are_busy: bool) {
+        for &(number, latest) in latest {
+            let known = self.partitions.entry(number).or_insert(BUSY);
+            *known = Partition { latest: known.latest.max(latest), quiet_for: if are_busy { 0 } else { IDLE_AFTER } };
+        }
+    }
+
+    pub(super) fn last_raised(&self) -> Micros {
+        self.watermark
+    }
+
     pub(super) fn checkpoint(&self, part: &mut Writer) {
-        let latest: Vec<_> = self.partitions.iter().map(|(number, partition)| (number, partition.latest)).collect();
-        part.put(&(latest, self.latest_of_ended, self.watermark, self.has_ended));
+        part.put(&(self.latest(|_| true), self.latest_of_ended, self.watermark, self.has_ended));
     }
 
     /// Every partition counts as busy again: nothing is known of what came while the query was down.
     pub(super) fn restore(&mut self, part: &mut Reader<'_>, now: Micros) -> Result<()> {
-        let latest: Vec<(Option<u32>, Micros)>;
+        let latest: Latest;
         (latest, self.latest_of_ended, self.watermark, self.has_ended) = part.take()?;
         self.partitions = latest.into_iter().map(|(number, latest)| (number, Partition { latest, ..BUSY })).collect();
         self.unhosted = (self.partitions.contains_key(&None) && !self.has_ended).then_some((now, now));

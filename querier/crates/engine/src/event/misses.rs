@@ -63,6 +63,12 @@ impl Misses {
         records
     }
 
+    pub(super) fn merge(&mut self, other: &Self, more_late: usize) {
+        self.late = self.late.saturating_add(other.late).saturating_add(more_late);
+        self.untimed = self.untimed.saturating_add(other.untimed);
+        self.untimed_source = self.untimed_source.or(other.untimed_source);
+    }
+
     pub(super) fn report(&self, plan: &Plan, is_last: bool, notices: &mut Notices) {
         if self.late > 0 {
             let what = "a record was late, and is missing from a window that had closed";

@@ -4,6 +4,7 @@ mod arrival;
 mod clock;
 mod gate;
 mod misses;
+mod share;
 mod stamp;
 
 pub(crate) use arrival::Arrival;
@@ -12,6 +13,7 @@ use clock::{Clock, Standing};
 use gate::Gate;
 pub use misses::Miss;
 use misses::{Misses, blamed};
+pub(crate) use share::Advance;
 pub(crate) use stamp::{STAMP_WIDTH, Stamp};
 
 use crate::checkpoint::{Reader, Writer, ensure};
@@ -33,13 +35,18 @@ pub(crate) struct Inputs {
     /// How many records with event time have come. Each is known by its number.
     records: i64,
     misses: Misses,
+    /// Whether it sees only a share of the records, and so cannot tell how far time has come.
+    pub(crate) is_share: bool,
+    /// Whether shares have been merged since it last [advanced](Self::advance).
+    pub(crate) has_merged: bool,
 }
 
 impl Inputs {
     pub(crate) fn new(plan: &Plan, now: Micros) -> Self {
         let clocks = plan.sources.iter().map(|source| Clock::new(source.role, now)).collect();
         let gate = Gate::new(plan.sources.len());
-        Self { clocks, gate, watermarks: Vec::new(), records: 0, misses: Misses::default() }
+        let (watermarks, records, misses, is_share, has_merged) = Default::default();
+        Self { clocks, gate, watermarks, records, misses, is_share, has_merged }
     }
 
     /// Passes rows on, and gives the records that did not count in full, each by its row in the block.
@@ -116,6 +123,10 @@ impl Inputs {
 
     /// Lets through the rows that may now pass, and tells the operators how far time has come.
     pub(crate) fn advance(&mut self, chain: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        self.has_merged = false;
+        if self.is_share {
+            return Ok(());
+        }
         let plan = run.plan;
         // The joins must know that their lookups are whole before any row meets them.
         let if_whole = |(clock, source): (&Clock, &Source)| {
@@ -144,7 +155,7 @@ impl Inputs {
 
     /// When time next moves by itself, for records that come with no host to say that they are quiet.
     pub(crate) fn deadline(&self) -> Option<Micros> {
-        self.clocks.iter().filter_map(Clock::deadline).min()
+        self.clocks.iter().filter_map(Clock::deadline).min().filter(|_| !self.is_share)
     }
 
     pub(crate) fn tick(&mut self, now: Micros) {

@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::expr::Scope;
 use crate::notice::Notices;
 use crate::output::Output;
+use crate::partial::Pane;
 use crate::rows::Rows;
 use crate::{Micros, Plan, Settings, partial};
 
@@ -54,6 +55,10 @@ impl Chain<'_> {
             return Err(partial::damaged("it holds groups, and the query has none"));
         }
         self.with_first(|first, next| first.combine(groups, next, run))
+    }
+
+    pub(crate) fn combine_panes(&mut self, panes: Vec<Pane>, run: &mut Run<'_>) -> Result<usize> {
+        self.0.split_first_mut().map_or(Ok(0), |(first, next)| first.combine_panes(panes, Chain(next), run))
     }
 
     /// Ticks each operator whose deadline has come.

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 use querier_record::Arena;
 
 use super::{Chain, Group, Operator, Run};
+use crate::checkpoint::{Reader, Writer};
 use crate::error::Result;
 use crate::expr::Selection;
 use crate::keys::hash;
@@ -12,7 +13,7 @@ use crate::rows::{CHUNK, Rows};
 /// Groups that are handed on whenever their aggregates change.
 #[derive(Clone)]
 pub(crate) struct Changes {
-    group: Group,
+    pub(super) group: Group,
     /// With `ORDER BY`, a change in one group may move any other, so all are handed on, and [`Novel`] sifts the result.
     ranked: bool,
     /// A hash of the rows that each group last gave.
@@ -23,6 +24,11 @@ pub(crate) struct Changes {
 impl Changes {
     pub(crate) fn new(group: Group, ranked: bool) -> Self {
         Self { group, ranked, given: Vec::new(), has_given: false }
+    }
+
+    pub(super) fn merge(&mut self, later: &Group, next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
+        let touched = self.group.0.merge(&later.0);
+        self.emit(touched, next, run)
     }
 
     fn emit(&mut self, mut touched: Vec<u32>, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
@@ -74,6 +80,20 @@ impl Operator for Changes {
     fn combine(&mut self, groups: &[u8], next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         let touched = self.group.add_saved(groups)?;
         self.emit(touched, next, run)
+    }
+
+    /// The hashes are this process's own, so after a restart a row may be given once more as it was.
+    fn checkpoint(&mut self, part: &mut Writer) {
+        part.put(&self.has_given);
+        self.group.checkpoint(part);
+    }
+
+    fn restore(&mut self, parts: &mut [Reader<'_>], run: &mut Run<'_>) -> Result<()> {
+        for part in parts {
+            self.has_given = part.take()?;
+            self.group.restore(std::slice::from_mut(part), run)?;
+        }
+        Ok(())
     }
 }
 

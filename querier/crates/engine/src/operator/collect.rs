@@ -1,6 +1,6 @@
 //! Rows kept as they are: the partial result of a step that depends on their order.
 
-use super::{Chain, Operator, Run};
+use super::{Chain, Distinct, Operator, Run};
 use crate::error::Result;
 use crate::partial::State;
 use crate::rows::{Rows, Runs};
@@ -9,16 +9,25 @@ use crate::rows::{Rows, Runs};
 pub(crate) struct Collect {
     rows: Runs,
     most: usize,
+    distinct: Option<Distinct>,
 }
 
 impl Collect {
     pub(crate) fn new(most: Option<u64>) -> Self {
-        Self { rows: Runs::default(), most: most.and_then(|most| most.try_into().ok()).unwrap_or(usize::MAX) }
+        let most = most.and_then(|most| most.try_into().ok()).unwrap_or(usize::MAX);
+        Self { rows: Runs::default(), most, distinct: None }
+    }
+
+    /// Keeps only the rows that this would hand on.
+    pub(super) fn distinct(distinct: Distinct) -> Self {
+        Self { distinct: Some(distinct), ..Self::new(None) }
     }
 }
 
 impl Operator for Collect {
     fn push(&mut self, rows: &Rows<'_>, _: Chain<'_>, _: &mut Run<'_>) -> Result<()> {
+        let sifted = self.distinct.as_mut().map(|distinct| rows.take(&distinct.sift(rows)));
+        let rows = sifted.as_ref().unwrap_or(rows);
         for row in 0..rows.len.min(self.most - self.rows.len()) {
             self.rows.push_with(|bytes| rows.encode(row, bytes));
         }
@@ -26,7 +35,7 @@ impl Operator for Collect {
     }
 
     fn bytes(&self) -> usize {
-        self.rows.bytes()
+        self.rows.bytes() + self.distinct.as_ref().map_or(0, Distinct::bytes)
     }
 
     fn is_full(&self, _: &[Box<dyn Operator>]) -> bool {

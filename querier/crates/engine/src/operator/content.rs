@@ -4,7 +4,8 @@ use super::{Chain, Changes, Group, Operator, Run, Stale, Upserts};
 use crate::Micros;
 use crate::checkpoint::{Reader, Writer};
 use crate::error::Result;
-use crate::rows::{CHUNK, Rows, Runs};
+use crate::partial::Held;
+use crate::rows::{Rows, Runs};
 
 /// When the rows of an event-time window are handed on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,14 +70,61 @@ impl Content {
         }
     }
 
+    /// What stands in for it where only a share of the records is seen.
+    pub(super) fn partition(&self) -> Self {
+        match self {
+            Self::Groups(group) | Self::Changes(Changes { group, .. }) => Self::Groups(group.clone()),
+            _ => Self::Rows { rows: Runs::default(), width: 0, saved: 0 },
+        }
+    }
+
+    /// A [partition](Self::partition)'s content as a partial result.
+    pub(super) fn save(&self) -> Result<Held> {
+        match self {
+            Self::Groups(group) => group.0.save().map(Held::Groups),
+            Self::Rows { rows, .. } => Ok(Held::Rows(rows.clone())),
+            _ => Err(super::no_partial_result()),
+        }
+    }
+
+    /// What a partition of it has saved, of rows with this many columns; `None` for anything else.
+    pub(super) fn load(&self, held: Held, width: usize) -> Option<Self> {
+        match (self.partition(), held) {
+            (Self::Groups(group), Held::Groups(saved)) => group.0.load(&saved).map(Group).map(Self::Groups),
+            (Self::Rows { .. }, Held::Rows(rows)) if rows.is_valid(width) => Some(Self::Rows { rows, width, saved: 0 }),
+            _ => None,
+        }
+    }
+
+    /// Takes in what was [loaded](Self::load), for the window with these bounds.
+    pub(super) fn absorb(
+        &mut self,
+        share: &Self,
+        bounds: (Micros, Micros),
+        next: &mut Chain<'_>,
+        run: &mut Run<'_>,
+    ) -> Result<()> {
+        match (&mut *self, share) {
+            (Self::Changes(changes), Self::Groups(later)) => {
+                run.in_window(bounds, |run| changes.merge(later, next.from(0), run))
+            }
+            (Self::Groups(_) | Self::Rows { .. }, _) => {
+                self.merge(share);
+                Ok(())
+            }
+            (_, Self::Rows { rows, width, .. }) => {
+                rows.chunks(*width).try_for_each(|rows| self.push(&rows, bounds, next, run))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Hands on what has not been given, as rows of the window with these bounds.
     pub(super) fn emit(&mut self, bounds: (Micros, Micros), next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         run.in_window(bounds, |run| match self {
             Self::Groups(group) => group.emit(next, run),
             Self::Upserts(upserts) => upserts.refresh(Stale::Changed, next.from(0), run),
-            Self::Rows { rows, width, .. } => (0..rows.len()).step_by(CHUNK).try_for_each(|start| {
-                next.push(&Rows::decode((start..rows.len().min(start + CHUNK)).map(|row| rows.get(row)), *width), run)
-            }),
+            Self::Rows { rows, width, .. } => rows.chunks(*width).try_for_each(|rows| next.push(&rows, run)),
             Self::Changes(_) | Self::Passing => Ok(()),
         })
     }
@@ -99,7 +147,8 @@ impl Content {
             Self::Groups(group) => group.checkpoint(part),
             Self::Upserts(upserts) => upserts.checkpoint(part),
             Self::Rows { rows, saved, .. } => part.tail(rows, saved),
-            Self::Changes(_) | Self::Passing => {}
+            Self::Changes(changes) => changes.checkpoint(part),
+            Self::Passing => {}
         }
     }
 
@@ -108,7 +157,8 @@ impl Content {
             Self::Groups(group) => group.restore(std::slice::from_mut(part), run),
             Self::Upserts(upserts) => upserts.restore(std::slice::from_mut(part), run),
             Self::Rows { rows, width, saved } => part.extend(rows, saved, *width),
-            Self::Changes(_) | Self::Passing => Ok(()),
+            Self::Changes(changes) => changes.restore(std::slice::from_mut(part), run),
+            Self::Passing => Ok(()),
         }
     }
 }

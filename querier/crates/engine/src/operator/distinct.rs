@@ -2,7 +2,7 @@
 
 use querier_record::{Arena, Column, Value, codec};
 
-use super::{Chain, Operator, Run};
+use super::{Chain, Collect, Operator, Run};
 use crate::checkpoint::{Reader, Writer, ensure};
 use crate::error::Result;
 use crate::expr::Selection;
@@ -22,17 +22,22 @@ impl Distinct {
     pub(crate) fn new(width: usize) -> Self {
         Self { width, seen: KeyTable::default(), saved: 0 }
     }
+
+    /// The rows that come for the first time.
+    pub(super) fn sift(&mut self, rows: &Rows<'_>) -> Vec<u32> {
+        let mut unused = self.seen.len() as u32;
+        let numbers = rows.with_keys(self.width, |keys| self.seen.number_all(keys));
+        Selection::All(rows.len).keep(|row| {
+            let is_new = numbers[row] == unused;
+            unused += u32::from(is_new);
+            is_new
+        })
+    }
 }
 
 impl Operator for Distinct {
     fn push(&mut self, rows: &Rows<'_>, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
-        let mut unused = self.seen.len() as u32;
-        let numbers = rows.with_keys(self.width, |keys| self.seen.number_all(keys));
-        let first = Selection::All(rows.len).keep(|row| {
-            let is_new = numbers[row] == unused;
-            unused += u32::from(is_new);
-            is_new
-        });
+        let first = self.sift(rows);
         // As in a group's key, `1.0` shows as `1`.
         let arena = Arena::new();
         let show = |value| {
@@ -49,6 +54,10 @@ impl Operator for Distinct {
 
     fn bytes(&self) -> usize {
         self.seen.bytes()
+    }
+
+    fn partition(&self, _: &[Box<dyn Operator>]) -> Box<dyn Operator> {
+        Box::new(Collect::distinct(Self::new(self.width)))
     }
 
     fn checkpoint(&mut self, part: &mut Writer) {

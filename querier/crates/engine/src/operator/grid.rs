@@ -37,6 +37,15 @@ impl Grid {
         (self.first_open(time), self.local(time).div_euclid(self.advance))
     }
 
+    /// Whether one time can be in all of these windows.
+    pub(super) fn is_span(&self, (first, last): Span) -> bool {
+        let (earliest, latest) = (self.windows(*time::RANGE.start()).0, self.windows(*time::RANGE.end()).1);
+        earliest <= first
+            && first <= last
+            && last <= latest
+            && last.abs_diff(first) <= (self.size / self.advance) as u64
+    }
+
     /// The first window that ends after this time.
     pub(super) fn first_open(&self, time: Micros) -> i64 {
         match time {

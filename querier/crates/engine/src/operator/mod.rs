@@ -44,7 +44,7 @@ use crate::Micros;
 use crate::aggregate::Groups;
 use crate::checkpoint::{Reader, Writer};
 use crate::error::{Error, Result};
-use crate::partial::State;
+use crate::partial::{self, Pane, State};
 use crate::rows::Rows;
 
 /// A step with state. A plan holds each one empty, and a running query has its own clone.
@@ -117,6 +117,16 @@ pub(crate) trait Operator: Duplicate + Send + Sync {
     /// Takes in groups that were saved in a partition.
     fn combine(&mut self, groups: &[u8], mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         next.combine(groups, run)
+    }
+
+    /// Whether it cuts event time into panes, which merge.
+    fn has_panes(&self) -> bool {
+        false
+    }
+
+    /// Takes in panes that were saved in a partition, and says how many of their rows are late.
+    fn combine_panes(&mut self, _panes: Vec<Pane>, _next: Chain<'_>, _run: &mut Run<'_>) -> Result<usize> {
+        Err(partial::damaged("it holds windows, and the query has none"))
     }
 
     /// Brings the rows of a persistent table up to date, if they are its groups.

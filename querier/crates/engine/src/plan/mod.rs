@@ -14,6 +14,7 @@ mod look;
 mod persistent;
 mod pushdown;
 mod reading;
+mod spread;
 mod statement;
 mod tables;
 mod whole;
@@ -32,7 +33,7 @@ pub(crate) use self::persistent::Persistent;
 use self::statement::Asked;
 pub use self::statement::Bound;
 use crate::error::{Result, SqlError};
-use crate::expr::{Expr, Kind};
+use crate::expr::Expr;
 use crate::operator::{Map, Operator};
 use crate::{Micros, Query, Settings};
 
@@ -181,11 +182,7 @@ impl Plan {
 
     /// Whether what is declared of its streams could change it.
     pub fn needs_declarations(&self) -> bool {
-        let mut reads_time = false;
-        for expr in self.sources.iter().flat_map(|source| source.head.expressions()) {
-            expr.visit(&mut |part| reads_time |= matches!(part.kind, Kind::Pseudo(Pseudo::Time)));
-        }
-        reads_time || !self.is_plain()
+        self.reads(Pseudo::Time) || !self.is_plain()
     }
 
     /// Whether it can run on the streams as they are declared.

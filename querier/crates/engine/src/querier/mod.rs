@@ -2,6 +2,7 @@
 
 mod durable;
 mod memo;
+mod spread;
 mod work;
 
 use std::fmt;
@@ -22,7 +23,7 @@ use crate::operator::{self, Chain, Operator, Run};
 use crate::output::{Output, Piece};
 use crate::partial::{self, Partial, State};
 use crate::rate::RateLimiter;
-use crate::rows::{CHUNK, Rows};
+use crate::rows::Runs;
 use crate::unseen::Unseen;
 use crate::{Clip, Meta, Micros, Query, Roster, Signal, Worker, micros};
 
@@ -102,14 +103,15 @@ impl Querier {
             series: Series::default(),
             reader: None,
         };
+        querier.inputs.is_share = mode == Mode::Partition;
         querier.restart(now);
         if let Some(answer) = &plan.answer {
             querier.output.open.records.clone_from(answer);
             querier.end(now);
         } else if let Err(mistake) = plan.check() {
             querier.fail(mistake);
-        } else if mode == Mode::Partition && !plan.is_plain() {
-            querier.fail("a query with WINDOW or JOIN has no partial result; run it in Mode::All");
+        } else if let Some(clause) = plan.unmergeable().filter(|_| mode == Mode::Partition) {
+            querier.fail(format_args!("a query with {clause} has no partial result; run it in Mode::All"));
         }
         querier
     }
@@ -143,9 +145,11 @@ impl Querier {
     }
 
     /// Takes in the [`data`](Self::data) of another querier of the same query, even if its window or its time is over.
+    ///
+    /// No event-time window closes before the next [`poll`](Self::poll), so combine the data of all workers first.
     pub fn combine(&mut self, data: &[u8]) -> Result<()> {
-        if !self.query.0.is_plain() {
-            return Err(Error::Partial("cannot be taken by a query with WINDOW or JOIN".into()));
+        if let Some(clause) = self.query.0.unmergeable() {
+            return Err(Error::Partial(format!("cannot be taken by a query with {clause}")));
         }
         if self.ending.is_some() {
             return Err(Error::Partial("came after the query had ended".into()));
@@ -153,11 +157,12 @@ impl Querier {
         let plan = Arc::clone(&self.query.0);
         let Partial { state, notices, unseen } = Partial::decode(data, &plan.text)?;
         let width = plan.sources.first().map_or(0, |source| source.head.outputs.len());
-        let take_in = |_: &mut Inputs, chain: &mut Chain<'_>, run: &mut Run<'_>| match &state {
-            State::Groups(groups) => chain.combine(groups, run),
-            State::Rows(rows) if rows.is_valid(width) => (0..rows.len()).step_by(CHUNK).try_for_each(|start| {
-                chain.push(&Rows::decode((start..rows.len().min(start + CHUNK)).map(|row| rows.get(row)), width), run)
-            }),
+        let is_empty = matches!(&state, State::Rows(rows) if rows.len() == 0);
+        let take_in = |inputs: &mut Inputs, chain: &mut Chain<'_>, run: &mut Run<'_>| match state {
+            State::Panes(panes, advance) => chain.combine_panes(panes, run).map(|late| inputs.merge(advance, late)),
+            _ if !plan.is_plain() => Err(partial::damaged("it holds no windows, and the query has some")),
+            State::Groups(groups) => chain.combine(&groups, run),
+            State::Rows(rows) if rows.is_valid(width) => rows.chunks(width).try_for_each(|rows| chain.push(&rows, run)),
             State::Rows(_) => Err(partial::damaged("its rows cannot be read")),
         };
         // A partial result does not move the clock: it belongs to the window that is open.
@@ -169,7 +174,8 @@ impl Querier {
         }
         notices.into_iter().for_each(|(subject, text)| self.notices.add(&subject, || text));
         self.unseen.merge(&unseen);
-        self.has_new_data = true;
+        self.has_new_data |= !is_empty;
+        self.is_unsaved |= !is_empty;
         Ok(())
     }
 
@@ -186,7 +192,12 @@ impl Querier {
         if let Some(error) = self.ending.as_ref().and_then(|ending| ending.error.as_ref()) {
             return Err(Error::Partial(format!("cannot be made, since the query has failed: {error}")));
         }
-        let state = operator::save(&self.operators)?;
+        let state = match operator::save(&self.operators)? {
+            State::Panes(panes, _) => State::Panes(panes, self.inputs.advance_of_share()),
+            // Its one group of nothing would look like a change to `EMIT CHANGES`.
+            _ if self.mode == Mode::Partition && !self.has_new_data => State::Rows(Runs::default()),
+            state => state,
+        };
         Partial { state, notices: self.notices.pending.clone(), unseen: self.unseen.clone() }.encode(self.query.text())
     }
 
@@ -206,7 +217,7 @@ impl Querier {
         self.peek(now).meta
     }
 
-    /// Whether a record has matched, or a partial result has come, since the last [`reset`](Self::reset).
+    /// Whether a record has matched, here or in a partial result, since the last [`reset`](Self::reset).
     pub fn has_new_data(&self) -> bool {
         self.has_new_data
     }
@@ -234,6 +245,7 @@ impl Querier {
         self.sequence += 1;
         if self.mode == Mode::Partition {
             self.operators = operators(&self.query, self.mode);
+            self.inputs.forget_misses();
             self.closes = self.closes.saturating_add(self.window_length().unwrap_or(0));
             self.settle(Ok(()));
         } else if self.output.take_oldest().is_none() {

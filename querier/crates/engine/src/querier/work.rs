@@ -68,6 +68,8 @@ impl Querier {
         }
         if self.inputs.deadline().is_some_and(|deadline| deadline <= now) {
             self.change_inputs(now, |inputs| inputs.tick(now));
+        } else if self.inputs.has_merged {
+            self.change_inputs(now, |_| ());
         }
     }
 
@@ -106,6 +108,7 @@ impl Querier {
         if self.mode == Mode::Partition && self.ending.is_none() {
             let data = self.data();
             (self.mode, self.operators) = (Mode::All, operators(&self.query, Mode::All));
+            self.inputs = Inputs::new(&self.query.0, self.started);
             let opened = self.window_length().map_or(self.started, |length| self.closes.saturating_sub(length));
             self.output.windows = self.sequence;
             self.operators.iter_mut().for_each(|operator| operator.start(opened));
@@ -122,7 +125,7 @@ impl Querier {
         (copy.notices, copy.sequence, copy.started) = (self.notices.clone(), self.sequence, self.started);
         let piece = self.output.oldest().cloned().unwrap_or_else(|| {
             (copy.operators, copy.output, copy.closes) = (self.operators.clone(), self.output.clone(), self.closes);
-            copy.inputs = self.inputs.clone();
+            (copy.inputs, copy.has_new_data) = (self.inputs.clone(), self.has_new_data);
             copy.close(Signal::Complete, now);
             copy.output.take_all()
         });

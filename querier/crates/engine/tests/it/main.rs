@@ -10,4 +10,5 @@ mod partial;
 mod persistent;
 mod querier;
 mod sketches;
+mod spread;
 mod statements;

@@ -1,14 +1,18 @@
 //! `WINDOW TUMBLING` and `WINDOW HOPPING`.
 
+mod share;
+
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::share::Share;
 use super::grid::Span;
 use super::{Chain, Content, Grid, Operator, Run, Stale};
 use crate::Micros;
 use crate::checkpoint::{Reader, Writer, ensure};
 use crate::error::Result;
 use crate::event::Stamp;
+use crate::partial::Pane;
 use crate::rows::Rows;
 
 /// Rows that are in the same windows share one pane, so a row is aggregated once however many windows hold it.
@@ -60,13 +64,38 @@ impl Hopping {
         sorted
     }
 
-    fn add(&mut self, span: Span, rows: &Rows<'_>, next: &mut Chain<'_>, run: &mut Run<'_>) -> Result<()> {
-        self.bytes -= self.panes.get(&span).map_or(0, Content::bytes);
-        self.changed.iter_mut().for_each(|changed| _ = changed.insert(span));
-        let pane = self.panes.entry(span).or_insert_with(|| self.empty.clone());
-        pane.push(rows, (self.grid.start(span.0), self.grid.end(span.0)), next, run)?;
-        self.bytes += pane.bytes();
-        if self.bytes > run.settings.budget.limit() { Err(run.settings.budget.exceeded()) } else { Ok(()) }
+    fn add_members(
+        &mut self,
+        span: Span,
+        rows: &Rows<'_>,
+        members: &[u32],
+        next: &mut Chain<'_>,
+        run: &mut Run<'_>,
+    ) -> Result<()> {
+        let taken = (members.len() < rows.len).then(|| rows.take(members));
+        self.add(span, run, |pane, bounds, run| pane.push(taken.as_ref().unwrap_or(rows), bounds, next, run))
+    }
+
+    /// Fills the pane of a span. Windows that are given early have a pane each, and it fills each of those.
+    fn add(
+        &mut self,
+        (first, last): Span,
+        run: &mut Run<'_>,
+        mut fill: impl FnMut(&mut Content, (Micros, Micros), &mut Run<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let is_eager = self.empty.is_eager();
+        for window in first..=if is_eager { last } else { first } {
+            let span = (window, if is_eager { window } else { last });
+            self.bytes -= self.panes.get(&span).map_or(0, Content::bytes);
+            self.changed.iter_mut().for_each(|changed| _ = changed.insert(span));
+            let pane = self.panes.entry(span).or_insert_with(|| self.empty.clone());
+            fill(pane, (self.grid.start(window), self.grid.end(window)), run)?;
+            self.bytes += pane.bytes();
+            if self.bytes > run.settings.budget.limit() {
+                return Err(run.settings.budget.exceeded());
+            }
+        }
+        Ok(())
     }
 
     /// Gives each window before this one that has rows.
@@ -118,13 +147,7 @@ impl Hopping {
 impl Operator for Hopping {
     fn push(&mut self, rows: &Rows<'_>, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
         for (span, members) in self.sort(rows, run) {
-            let taken = (members.len() < rows.len).then(|| rows.take(&members));
-            let rows = taken.as_ref().unwrap_or(rows);
-            if self.empty.is_eager() {
-                (span.0..=span.1).try_for_each(|window| self.add((window, window), rows, &mut next, run))?;
-            } else {
-                self.add(span, rows, &mut next, run)?;
-            }
+            self.add_members(span, rows, &members, &mut next, run)?;
         }
         Ok(())
     }
@@ -141,6 +164,18 @@ impl Operator for Hopping {
 
     fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    fn has_panes(&self) -> bool {
+        true
+    }
+
+    fn partition(&self, _: &[Box<dyn Operator>]) -> Box<dyn Operator> {
+        Box::new(Share::of(self))
+    }
+
+    fn combine_panes(&mut self, panes: Vec<Pane>, next: Chain<'_>, run: &mut Run<'_>) -> Result<usize> {
+        self.take_in(panes, next, run)
     }
 
     fn refresh(&mut self, stale: Stale, mut next: Chain<'_>, run: &mut Run<'_>) -> Result<()> {
