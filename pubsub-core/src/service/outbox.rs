@@ -14,7 +14,7 @@ const ROOM: usize = 8 << 20;
 const MAX_BATCH: usize = 512;
 const BACK_OFF: BackOff = BackOff::new(Duration::from_millis(20), Duration::from_secs(1));
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Outbox {
     queue: mpsc::UnboundedSender<Entry>,
     room: Arc<Semaphore>,

@@ -180,6 +180,19 @@ async fn a_running_query_waits_two_minutes_for_a_server() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_server_that_hands_over_sends_its_replies_and_ends_no_query() {
+    let service = service();
+    let ((server, mut started), client) = (endless(&service, 9).await, client(&service).await);
+    let mut replies = client.request(&3).allow_restarts().await.unwrap();
+    assert_eq!(replies.receive().await.unwrap(), Some(3));
+    started.recv().await.unwrap().send(&4).await.unwrap();
+    server.hand_over().await.unwrap();
+    assert_eq!(replies.receive().await.unwrap(), Some(4));
+    let _next = endless(&service, 9).await;
+    assert_eq!(replies.receive_event().await.unwrap(), Some(ReplyEvent::Restarted));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_new_server_replays_what_a_crashed_one_ran() {
     let sharded = Bus::new(MemoryPubSub::builder().partitions(4).build().unwrap()).service("s").shard(3);
     let no_broadcast = Faulty::new(&MemoryPubSub::new()).declaring(|has| has.without(Capability::Broadcast));

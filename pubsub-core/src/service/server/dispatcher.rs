@@ -34,7 +34,7 @@ pub(super) struct Dispatcher {
     ended: Ended,
     /// When each submitter was last heard.
     submitters: HashMap<Option<Route>, Instant>,
-    outbox: Outbox,
+    pub(super) outbox: Outbox,
     _sending: AbortOnDropHandle<()>,
 }
 

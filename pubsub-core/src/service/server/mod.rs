@@ -20,6 +20,7 @@ use self::dispatcher::Dispatcher;
 pub use self::responder::Responder;
 use self::run::Run;
 use super::inbox::Inbox;
+use super::outbox::Outbox;
 use super::{Context, Service};
 use crate::backend::unique_id;
 use crate::serdes::{Decoder, Encoder};
@@ -83,6 +84,7 @@ impl ServerBuilder {
         Ok(Server {
             name,
             stopping,
+            outbox: dispatcher.outbox.clone(),
             task: AbortOnDropHandle::new(tokio::spawn(dispatcher.run(Inbox::new(subscriber)))),
         })
     }
@@ -103,6 +105,7 @@ impl fmt::Debug for ServerBuilder {
 pub struct Server {
     name: String,
     stopping: CancellationToken,
+    outbox: Outbox,
     task: AbortOnDropHandle<Result<()>>,
 }
 
@@ -110,6 +113,12 @@ impl Server {
     /// What clients call this server.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Stops as dropping it does, once the broker has the replies that were sent so far. The queries do not end, so
+    /// the next server can go on with them.
+    pub async fn hand_over(self) -> Result<()> {
+        self.outbox.close().await
     }
 
     /// Starts no more queries, and returns once the running handlers have finished and their replies are sent.
