@@ -17,7 +17,21 @@ from pathlib import Path
 
 from queries.bench import DATA, ROOT, Bench, BenchError
 from queries.report import HEADER, Row
-from queries.suites import bullet, events, groups, history, latency, many, nexmark, persistent, service, shapes, startup, tables
+from queries.suites import (
+    bullet,
+    events,
+    groups,
+    history,
+    latency,
+    many,
+    nexmark,
+    persistent,
+    service,
+    shapes,
+    spark,
+    startup,
+    tables,
+)
 
 SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "core": events.core,
@@ -34,6 +48,7 @@ SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "persistent": persistent.persistent,
     "history": history.history,
     "windows": events.windows,
+    "spark": spark.spark,
 }
 
 

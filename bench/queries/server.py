@@ -97,10 +97,10 @@ def serve(bench: Bench) -> Iterator[Server]:
 
 
 @contextmanager
-def serve_in(bench: Bench, folder: Path) -> Iterator[Server]:
+def serve_in(bench: Bench, folder: Path, *more: str) -> Iterator[Server]:
     """A server with its defaults, on two threads. It ends by SIGKILL."""
     log, flags = folder / "log", ["--listen", "127.0.0.1:0", "--threads", "2", "--data-dir", f"{folder}/data"]
-    with log.open("wb") as stderr, subprocess.Popen([bench.program, "serve", *flags], stderr=stderr) as process:
+    with log.open("wb") as stderr, subprocess.Popen([bench.program, "serve", *flags, *more], stderr=stderr) as process:
         try:
             while not (address := log.read_text().partition("listening on ")[2]).endswith("\n"):
                 if process.poll() is not None:

@@ -34,7 +34,7 @@ pub(super) async fn answer(
     };
     let mut first = wire::signal(Signal::Acknowledge, None);
     let query = match answer {
-        Err(error) => return reply(&responder, wire::refuse(&error, largest(&responder))?, true).await,
+        Err(error) => return refuse(&responder, &error).await,
         Ok(Answer::Whole(mut clip)) => {
             clip.signal = Some(Signal::Complete);
             return send(&responder, vec![first, clip]).await;
@@ -118,7 +118,11 @@ fn split(clip: Clip) -> impl Iterator<Item = Clip> {
     })
 }
 
-async fn send(responder: &Responder<Bytes>, clips: Vec<Clip>) -> pubsub_connect::Result<()> {
+pub(super) async fn refuse(responder: &Responder<Bytes>, error: &Error) -> pubsub_connect::Result<()> {
+    reply(responder, wire::refuse(error, largest(responder))?, true).await
+}
+
+pub(super) async fn send(responder: &Responder<Bytes>, clips: Vec<Clip>) -> pubsub_connect::Result<()> {
     for clip in clips.into_iter().flat_map(split) {
         let is_last = clip.is_last();
         reply(responder, wire::encode(clip, largest(responder))?, is_last).await?;

@@ -14,33 +14,33 @@ use super::{Shared, blocking};
 use crate::{Clip, Error, Result, wire};
 
 /// A stream or a table.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub(crate) struct StreamRow {
-    name: String,
+    pub(super) name: String,
     /// Whether its records are synced before they are acknowledged.
-    durable: bool,
-    topic: Option<String>,
-    records: u64,
-    bad_records: u64,
+    pub(super) durable: bool,
+    pub(super) topic: Option<String>,
+    pub(super) records: u64,
+    pub(super) bad_records: u64,
     /// Records a second.
-    rate: u64,
-    lag_ms: u128,
+    pub(super) rate: u64,
+    pub(super) lag_ms: u128,
     /// How many queries read it.
-    queries: usize,
-    columns: Vec<String>,
-    timestamp: Option<String>,
+    pub(super) queries: usize,
+    pub(super) columns: Vec<String>,
+    pub(super) timestamp: Option<String>,
     /// Present if it has a RETENTION.
     #[cfg(feature = "history")]
     #[serde(skip_serializing_if = "Option::is_none")]
-    history: Option<super::history::HistoryRow>,
+    pub(super) history: Option<super::history::HistoryRow>,
     #[serde(flatten)]
     #[cfg_attr(feature = "server", schema(ignore, value_type = Object))]
-    table: Option<TableRow>,
+    pub(super) table: Option<TableRow>,
 }
 
 #[derive(Serialize)]
-struct TableRow {
+pub(super) struct TableRow {
     key: Vec<Option<String>>,
     windowed: bool,
     rows: i64,
@@ -94,7 +94,7 @@ pub(super) fn timestamp(time: SystemTime) -> String {
     querier_record::time::timestamp(millis * 1000).to_string()
 }
 
-fn rows(rows: &[impl Serialize]) -> Result<Clip> {
+pub(super) fn rows(rows: &[impl Serialize]) -> Result<Clip> {
     let mut clip = Clip::default();
     clip.records = rows.iter().map(wire::line).collect::<Result<Vec<_>>>()?.concat().into();
     Ok(clip)

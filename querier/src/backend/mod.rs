@@ -27,6 +27,8 @@ mod registry;
 mod running;
 mod sample;
 mod script;
+#[cfg(feature = "server")]
+pub(crate) mod stage;
 mod stream;
 mod topic;
 mod transient;

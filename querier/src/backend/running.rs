@@ -240,12 +240,14 @@ impl State {
     /// Fails the query for its reader's sake, and drops the rows that wait for that reader.
     fn give_up(&mut self, what_the_reader_did: &str, now: SystemTime) {
         if !self.querier.is_done(now) {
-            self.querier.fail(format!(
-                "the reader {what_the_reader_did}; read faster, or ask for less with WHERE or an aggregate"
-            ));
+            self.querier.fail(too_slow(what_the_reader_did));
             let mut last = self.querier.finish(now);
             (last.records, last.meta.partial, last.meta.window) = (Default::default(), true, None);
             self.last = Some(last);
         }
     }
+}
+
+pub(super) fn too_slow(what_the_reader_did: &str) -> String {
+    format!("the reader {what_the_reader_did}; read faster, or ask for less with WHERE or an aggregate")
 }

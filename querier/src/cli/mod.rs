@@ -28,6 +28,8 @@ mod serve;
 mod shell;
 mod signals;
 #[cfg(feature = "server")]
+mod stage;
+#[cfg(feature = "server")]
 mod submit;
 mod topic;
 
@@ -74,6 +76,10 @@ enum Command {
     /// Serve a PubSub over HTTP
     #[cfg(feature = "server")]
     Broker(Box<broker::Broker>),
+    /// Be one stage of a backend on Spark, in frames over stdin and stdout
+    #[cfg(feature = "server")]
+    #[command(subcommand)]
+    Stage(stage::Stage),
     /// Print a script that completes these commands and their flags
     #[command(after_help = "\
 Examples:
@@ -102,6 +108,8 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Submit(submit) => submit.execute(&registry),
         #[cfg(feature = "server")]
         Command::Broker(broker) => broker.execute(&registry),
+        #[cfg(feature = "server")]
+        Command::Stage(stage) => stage.execute(&registry),
         Command::Completions { shell } => print_completions(shell),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

@@ -26,6 +26,8 @@ mod run;
 mod service;
 #[cfg(feature = "cli")]
 mod shell;
+#[cfg(all(feature = "server", feature = "rest", feature = "sqlite"))]
+mod stages;
 #[cfg(feature = "cli")]
 mod terminal;
 #[cfg(feature = "cli")]

@@ -175,7 +175,7 @@ impl Load for Messages {
                 .stored
                 .and_then(|stored| time::checked(stored.duration_since(UNIX_EPOCH).ok()?.as_micros().try_into().ok()?))
                 .map(Value::Time),
-            Pseudo::Key => record.key().map(|key| Value::Text(str::from_utf8(key).unwrap_or_else(|_| hex(key, arena)))),
+            Pseudo::Key => record.key().map(|key| Value::Text(key_text(key, arena))),
             Pseudo::Partition => record.position.map(|position| Value::Int(position.partition().into())),
             Pseudo::Offset => record.position.map(|position| offset_value(position, arena)),
             Pseudo::Headers => {
@@ -210,7 +210,7 @@ fn json_of(record: &Record) -> &[u8] {
 }
 
 /// What follows a schema registry's zero and its four bytes of schema id, if that begins as a JSON object does.
-fn registered_json(value: &[u8]) -> Option<&[u8]> {
+pub(in crate::backend) fn registered_json(value: &[u8]) -> Option<&[u8]> {
     let [0, _, _, _, _, rest @ ..] = value else { return None };
     let inside = rest.trim_ascii_start().strip_prefix(b"{")?.trim_ascii_start();
     matches!(inside.first(), Some(b'"' | b'}')).then_some(rest)
@@ -247,6 +247,11 @@ fn offset(position: Position) -> String {
         [0, 0, offset] => offset.to_string(),
         [ledger, entry, index] => format!("{ledger}:{entry}:{index}"),
     }
+}
+
+/// A key that is not UTF-8 is shown in hexadecimal.
+pub(in crate::backend) fn key_text<'a>(key: &'a [u8], arena: &'a Arena) -> &'a str {
+    str::from_utf8(key).unwrap_or_else(|_| hex(key, arena))
 }
 
 fn hex<'a>(bytes: &[u8], arena: &'a Arena) -> &'a str {

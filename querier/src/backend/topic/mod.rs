@@ -25,6 +25,8 @@ pub(super) use self::load::Keying;
 #[cfg(feature = "history")]
 pub(super) use self::load::offset_value;
 use self::load::{Held, Messages};
+#[cfg(feature = "server")]
+pub(super) use self::load::{key_text, registered_json};
 pub use self::options::{TopicOptions, Until};
 use self::partition::Partitions;
 pub(super) use self::stamp::{BATCH_ROWS, Stamp};

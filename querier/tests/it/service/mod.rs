@@ -3,7 +3,7 @@
 //! With the feature `kafka` or `pulsar`, these need the real broker: run `scripts/brokers start` first.
 
 mod bad_requests;
-mod cluster;
+pub(crate) mod cluster;
 mod console;
 pub(crate) mod harness;
 #[cfg(feature = "history")]
