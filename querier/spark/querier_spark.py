@@ -27,7 +27,7 @@ from pyspark.sql import functions as f
 from pyspark.sql.streaming import listener
 
 MAGIC, VERSION = b"QS", 1
-HEADER = struct.Struct("<2sBcI")
+HEADER = "<2sBcI"
 BEGIN, ASSIGNMENT, RECORDS, RESULTS, COMMIT, SAVED, IDLE = b"B", b"A", b"R", b"P", b"C", b"S", b"I"
 RESULTS_SCHEMA = "task int, results binary"
 PIPE_BYTES = 1 << 20
@@ -41,14 +41,14 @@ class StageError(Exception):
 
 
 def write_frame(pipe: IO[bytes], kind: bytes, pieces: Sequence[Piece] = ()) -> None:
-    pipe.write(HEADER.pack(MAGIC, VERSION, kind, sum(map(len, pieces))))
+    pipe.write(struct.pack(HEADER, MAGIC, VERSION, kind, sum(map(len, pieces))))
     pipe.writelines(pieces)
     pipe.flush()
 
 
 def read_frame(pipe: IO[bytes]) -> tuple[bytes, bytes]:
-    if len(header := pipe.read(HEADER.size)) == HEADER.size:
-        magic, version, kind, length = HEADER.unpack(header)
+    if len(header := pipe.read(size := struct.calcsize(HEADER))) == size:
+        magic, version, kind, length = struct.unpack(HEADER, header)
         if (magic, version) != (MAGIC, VERSION):
             raise StageError(f"querier writes frames of version {version}, and this driver reads version {VERSION}")
         if len(content := pipe.read(length)) == length:
