@@ -1,5 +1,10 @@
 //! The `querier` program.
 
+/// It replaces C's `malloc` too: librdkafka allocates each message on one thread and frees it on another, which glibc
+/// makes slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     querier::main(pubsub_connect::Registry::new())
 }

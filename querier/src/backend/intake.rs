@@ -25,7 +25,7 @@ use crate::{Error, Query, Result};
 /// A block of this size stays in a core's cache while it is scanned and evaluated.
 const SMALLEST_BLOCK: usize = 512 << 10;
 /// Each query costs a little for each block that has a record for it, so blocks grow with the number of queries.
-const BLOCK_PER_QUERY: usize = 1 << 10;
+const BLOCK_PER_QUERY: usize = 2 << 10;
 const LARGEST_BLOCK: usize = 16 << 20;
 
 /// How long the roster may stay unindexed after a change, so that a burst of changes is indexed once.
