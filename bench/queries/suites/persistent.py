@@ -88,21 +88,29 @@ def shared_read(bench: Bench, events: Path) -> Row:
             wait_until(lambda: bool(rows(server, "SELECT * FROM t0 WHERE least = -1")))
             times.append(time.perf_counter() - start)
             counted = sum(rows(server, f"SELECT n FROM t{part}")[0]["n"] - 1 for part in range(count))
-            expected = f"SELECT COUNT(*) AS n FROM events SINCE EARLIEST UNTIL NOW WHERE bytes % 200 BETWEEN 0 AND {count - 1}"
+            expected = (
+                f"SELECT COUNT(*) AS n FROM events SINCE EARLIEST UNTIL NOW WHERE bytes % 200 BETWEEN 0 AND {count - 1}"
+            )
             expect([{"n": counted}], rows(server, expected))
             reads = rows(server, "SHOW STREAMS")[0]["records"] / (records + 1)
     ours = f"{times[1]:.3f} s, each record read {reads:g} times"
-    return Row(f"{count} queries; the peer is one", ours, f"{times[0]:.3f} s", times[0] / times[1], "1 read", reads == 1)
+    return Row(
+        f"{count} queries; the peer is one", ours, f"{times[0]:.3f} s", times[0] / times[1], "1 read", reads == 1
+    )
 
 
 def large_table(bench: Bench, folder: Path) -> Iterator[Row]:
     groups = bench.scaled(1e6)
     with serve_in(bench, folder) as server:
-        rows(server, "CREATE STREAM events; CREATE TABLE t AS SELECT id, COUNT(*) AS n, SUM(v) AS v FROM events GROUP BY id")
+        rows(
+            server,
+            "CREATE STREAM events; CREATE TABLE t AS SELECT id, COUNT(*) AS n, SUM(v) AS v FROM events GROUP BY id",
+        )
         server.ask("POST", RECORDS, "".join(f'{{"id":"user-{n}","v":{n}}}\n' for n in range(groups)).encode())
         wait_until(lambda: rows(server, "SHOW QUERIES")[0]["rows"] == groups)
         expect(rows(server, "SELECT COUNT(*) AS n FROM t"), [{"n": groups}])
-        rows(server, f"CREATE STREAM changes WITH (TOPIC = 't'); SELECT * FROM changes SINCE EARLIEST LIMIT 1 OFFSET {groups - 1}")
+        last_change = f"SELECT * FROM changes SINCE EARLIEST LIMIT 1 OFFSET {groups - 1}"
+        rows(server, f"CREATE STREAM changes WITH (TOPIC = 't'); {last_change}")
         yield from look_ups(bench, server, groups)
     start = time.perf_counter()
     with serve_in(bench, folder) as server:

@@ -45,7 +45,8 @@ impl Store {
     pub fn temporary() -> Result<Arc<Self>> {
         let folder =
             TempDir::with_prefix("querier-").map_err(|error| Problem::from(error).at(&std::env::temp_dir()))?;
-        Self::new(&folder.path().to_owned(), Some(folder))
+        let path = folder.path().to_owned();
+        Self::new(&path, Some(folder))
     }
 
     /// Makes all the changes or none, and returns when they are on the disk.

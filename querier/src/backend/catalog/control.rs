@@ -13,9 +13,8 @@ use crate::backend::transient::About;
 impl Sandbox<'_> {
     pub(super) fn control(&mut self, plan: &Plan, action: Action, id: Option<&Name>) -> Result<String> {
         let is_meant = |candidate: &String| id.is_none_or(|id| id.text == *candidate);
-        let (keepers, persistent): (Vec<_>, Vec<_>) = (self.definitions.queries.values().cloned())
-            .filter(|query| is_meant(&query.id))
-            .partition(|query| query.role == Role::KeepsTable);
+        let meant = self.definitions.queries.values().filter(|query| is_meant(&query.id));
+        let (keepers, persistent): (Vec<_>, Vec<_>) = meant.cloned().partition(|query| query.role == Role::KeepsTable);
         let mut transient: Vec<_> = match id {
             Some(id) => self.shared.transients.lock().get(&id.text).cloned().into_iter().collect(),
             None => self.shared.transients.lock().values().cloned().collect(),
