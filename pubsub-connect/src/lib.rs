@@ -23,6 +23,7 @@
 //! | `http://host:port`, `https://…` | the REST broker | `rest` |
 //! | `kafka://host:port[,host:port]` | Kafka | `kafka` |
 //! | `pulsar://host:port`, `pulsar+ssl://…` | Pulsar | `pulsar` |
+//! | `drpc://host:port[,host:port]` | Storm's DRPC: one answer to each query, and no topics | `drpc` |
 //!
 //! Options are query parameters, as in `memory://?partitions=4`, and an unknown one is an error. A [`Registry`] adds
 //! schemes of your own. Everything in [`pubsub_core`] is exported here too; start at [`Bus`].
@@ -30,6 +31,8 @@
 mod registry;
 
 pub use pubsub_core::*;
+#[cfg(feature = "drpc")]
+pub use pubsub_drpc::{DrpcBuilder, DrpcPubSub};
 #[cfg(feature = "kafka")]
 pub use pubsub_kafka::{KafkaBuilder, KafkaPubSub, Mechanism};
 #[cfg(feature = "pulsar")]

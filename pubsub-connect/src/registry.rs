@@ -9,13 +9,14 @@ use pubsub_core::backend::UrlOptions;
 use pubsub_core::{Bus, Error, ErrorKind, MemoryPubSub, PubSub, Result};
 
 /// The feature behind each scheme that has one.
-const FEATURES: [(&str, &str); 6] = [
+const FEATURES: [(&str, &str); 7] = [
     ("sqlite", "sqlite"),
     ("http", "rest"),
     ("https", "rest"),
     ("kafka", "kafka"),
     ("pulsar", "pulsar"),
     ("pulsar+ssl", "pulsar"),
+    ("drpc", "drpc"),
 ];
 
 type Open = dyn Fn(String) -> Pin<Box<dyn Future<Output = Result<Bus>> + Send>> + Send + Sync;
@@ -47,6 +48,10 @@ impl Registry {
     pub fn new() -> Self {
         let mut registry = Self { schemes: BTreeMap::new() };
         registry = registry.register("memory", |url| async move { MemoryPubSub::from_url(&url) });
+        #[cfg(feature = "drpc")]
+        {
+            registry = registry.register("drpc", |url| async move { crate::DrpcPubSub::from_url(&url) });
+        }
         #[cfg(feature = "kafka")]
         {
             registry = registry.register("kafka", |url| async move { crate::KafkaPubSub::from_url(&url) });

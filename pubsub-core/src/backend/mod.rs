@@ -15,6 +15,7 @@
 //! | choose a partition as Java's Kafka producer does | [`Partitioner`], [`partition_for_key`] |
 //! | settle messages one by one | [`Delivery::new`](crate::Delivery::new), [`Outcome`], [`DeadLetters`] |
 //! | store the last commits when `main` returns | [`Source::close_at_shutdown`], [`spawn_with_last_words`] |
+//! | end one query, on a broker that only answers requests | [`failure`] |
 //! | open from a URL | [`UrlOptions`], [`Secret`] |
 
 pub(crate) mod buffering;
@@ -37,3 +38,4 @@ pub use self::names::{
 pub use self::partitioner::{Partitioner, partition_for_key};
 pub use self::url::{Secret, UrlOptions};
 pub use crate::delivery::Outcome;
+pub use crate::service::protocol::failure;

@@ -44,6 +44,7 @@ impl Lab {
     }
 
     pub(super) async fn writer(&self) -> Step<Writer> {
+        self.needs_topics().await?;
         let publisher = self.call("opening a publisher", self.pubsub.publisher(&self.topic)).await?;
         Ok(Writer::new(self.clone(), publisher))
     }
@@ -106,6 +107,17 @@ impl Lab {
             true => Err(Stop::Skip("it declares single replies, and so has no streams or signals".into())),
             false => Ok(()),
         }
+    }
+
+    /// Skips the check on a broker that only answers requests, having made sure that it refuses a topic.
+    pub(super) async fn needs_topics(&self) -> Step {
+        if !self.has(Capability::SingleReply) || self.has(Capability::Groups) || self.has(Capability::Broadcast) {
+            return Ok(());
+        }
+        let asking = "opening a publisher, where nobody can subscribe,";
+        let opened = self.within(asking, self.pubsub.publisher(&self.topic)).await?;
+        ensure_refused(asking, opened.map(drop), ErrorKind::Unsupported)?;
+        Err(Stop::Skip("it only answers requests, and so has no topics".into()))
     }
 
     pub(super) fn has(&self, capability: Capability) -> bool {

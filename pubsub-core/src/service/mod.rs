@@ -5,7 +5,7 @@ pub(crate) mod context;
 mod inbox;
 mod options;
 mod outbox;
-mod protocol;
+pub(crate) mod protocol;
 mod pulse;
 mod server;
 
@@ -166,7 +166,8 @@ impl Service {
         &self.options
     }
 
-    fn is_single_reply(&self) -> bool {
+    /// Whether its broker carries only one reply to each query, and gives each to one processor.
+    pub fn is_single_reply(&self) -> bool {
         self.bus.capabilities().has(Capability::SingleReply)
     }
 }

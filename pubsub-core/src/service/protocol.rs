@@ -16,7 +16,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Limit, PubSubMessage, Signal};
+use crate::{Error, ErrorKind, Limit, PubSubMessage, Signal};
 
 /// On a query: the replies and bytes that may be unacknowledged. It marks the queries of a `Client`.
 const CREDIT: &str = "service-credit";
@@ -32,6 +32,8 @@ pub(super) const BUSY: &str = "service-busy";
 pub(super) const EMPTY_REPLY: &str = "service-empty-reply";
 /// On a FAIL that is due to the deadline.
 pub(super) const TIMED_OUT: &str = "service-timed-out";
+/// On a FAIL that a backend makes in a processor's place, and that so never travels: the kind of its error.
+const FAILED_AS: &str = "service-failed-as";
 /// On every result, where queries and results share a topic.
 pub(super) const RESULT: &str = "service-result";
 
@@ -72,6 +74,18 @@ pub(super) fn with_credit(query: PubSubMessage, credit: Limit) -> PubSubMessage 
 pub(super) fn credit(query: &PubSubMessage) -> Option<Limit> {
     let (messages, bytes) = query.header(CREDIT)?.split_once(',')?;
     Some(Limit { messages: messages.parse().ok()?, bytes: bytes.parse().ok()? })
+}
+
+/// The result of a query that the broker could not carry. It ends that one query, with an error like this one.
+pub fn failure(query: &PubSubMessage, error: &Error) -> PubSubMessage {
+    let kind = serde_json::to_string(&error.kind()).expect("a name is JSON");
+    query.reply(error.to_string()).with_signal(Signal::Fail).with_header(FAILED_AS, kind)
+}
+
+/// The kind of error that a FAIL stands for.
+pub(super) fn failed_as(result: &PubSubMessage) -> ErrorKind {
+    let usual = if result.header(TIMED_OUT).is_some() { ErrorKind::TimedOut } else { ErrorKind::Failed };
+    result.header(FAILED_AS).and_then(|kind| serde_json::from_str(kind).ok()).unwrap_or(usual)
 }
 
 pub(super) fn heartbeat() -> PubSubMessage {

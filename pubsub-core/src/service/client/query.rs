@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::ReplyEvent;
 use crate::service::outbox::Outbox;
-use crate::service::protocol::{EMPTY_REPLY, Listed, RESENT, RunName, TIMED_OUT};
+use crate::service::protocol::{EMPTY_REPLY, Listed, RESENT, RunName, failed_as};
 use crate::{Error, ErrorKind, Limit, PubSubMessage, Result, Signal};
 
 /// What a request asked for.
@@ -201,8 +201,7 @@ impl Query {
             _ if !self.is_running() => return,
             None => (true, None),
             Some(Signal::Complete) => (!content.is_empty() || reply.header(EMPTY_REPLY).is_some(), Some(Ok(()))),
-            Some(Signal::Fail) if reply.header(TIMED_OUT).is_some() => (false, ended_by(ErrorKind::TimedOut)),
-            Some(Signal::Fail) => (false, ended_by(ErrorKind::Failed)),
+            Some(Signal::Fail) => (false, ended_by(failed_as(reply))),
             Some(Signal::Kill) => (false, ended_by(ErrorKind::Killed)),
             Some(_) => return,
         };
