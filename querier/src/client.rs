@@ -51,7 +51,7 @@ impl Client {
     }
 
     /// Starts a query, or a script of statements that may end in one. Every record that the backend is given after
-    /// this returns is counted.
+    /// this returns is counted. On a PubSub of single replies, such as DRPC, it returns only with the whole answer.
     pub async fn submit(&self, sql: &str) -> Result<RunningQuery> {
         Self::send(self.requests.request(&sql.to_owned())).await
     }
@@ -127,7 +127,7 @@ impl<S: SerDe<String>> ClientBuilder<S> {
 
     /// Opens the client.
     pub async fn connect(self) -> Result<Client> {
-        let requests = self.service.every_processor().client_with(self.serde, Raw).await?;
+        let requests = wire::ungrouped(self.service).client_with(self.serde, Raw).await?;
         Ok(Client { requests, topics: Arc::new(self.topics), durable: Arc::default() })
     }
 }
@@ -197,6 +197,9 @@ impl RunningQuery {
 
     async fn receive(&mut self) -> pubsub_connect::Result<Clip> {
         let cut_short = || pubsub_connect::Error::other("the backend ended the query without a last clip");
+        if let Some(clip) = self.decoder.held.take() {
+            return Ok(self.stamp(clip));
+        }
         loop {
             match self.replies.as_mut().ok_or_else(cut_short)?.receive_event().await?.ok_or_else(cut_short)? {
                 ReplyEvent::Restarted => (self.decoder, self.partial) = (Decoder::default(), true),

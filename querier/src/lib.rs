@@ -27,6 +27,7 @@ mod cli;
 mod client;
 mod engine;
 mod error;
+mod gathered;
 mod join;
 mod posting;
 #[cfg(feature = "server")]

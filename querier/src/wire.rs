@@ -1,7 +1,7 @@
 //! What crosses the PubSub: a query as its text, and clips. `docs/formats.md` describes both.
 
 use bytes::{BufMut, Bytes, BytesMut};
-use pubsub_connect::{Error, ErrorKind, Result, SerDe};
+use pubsub_connect::{Error, ErrorKind, Result, SerDe, Service};
 use serde::{Deserialize, Serialize};
 
 use crate::posting::Route;
@@ -13,6 +13,11 @@ pub(crate) const OPEN: &str = "querier-open";
 const CLIP_VERSION: u8 = 1;
 /// A reply's first two bytes: the version, and whether the clip goes on in the next reply.
 const PREFIX: usize = 2;
+
+/// Queries go to no group, so that a backend that restarts waits for no rebalance. A broker of single replies has none.
+pub(crate) fn ungrouped(service: Service) -> Service {
+    if service.is_single_reply() { service } else { service.every_processor() }
+}
 
 /// How a query's text becomes a message, and where it is first parsed.
 #[derive(Clone, Debug)]
@@ -73,6 +78,9 @@ struct Header {
     meta: Meta,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     refusal: Option<Refusal>,
+    /// Whether the clip is all of the answer, and stands for its acknowledgement too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    only: bool,
 }
 
 /// Why a request was not started, where a client can do more with that than show it.
@@ -91,7 +99,12 @@ enum Refusal {
 
 /// The clip as replies of at most `largest` bytes. Its id and sequence are the client's to give.
 pub(crate) fn encode(clip: Clip, largest: usize) -> Result<Vec<Bytes>> {
-    encode_with(clip, None, largest)
+    encode_whole(clip, None, false).map(|whole| cut(whole, largest))
+}
+
+/// The one reply of a request that was started, on a PubSub that carries no more.
+pub(crate) fn encode_only(clip: Clip) -> Result<Bytes> {
+    encode_whole(clip, None, true).map(Bytes::from)
 }
 
 /// The only clip of a request that was not started.
@@ -104,38 +117,47 @@ pub(crate) fn refuse(error: &crate::Error, largest: usize) -> Result<Vec<Bytes>>
         crate::Error::PubSub(_) | crate::Error::Topic { .. } | crate::Error::Ended => Some(Refusal::Unavailable),
         _ => None,
     };
-    encode_with(signal(Signal::Fail, Some(error.to_string())), refusal, largest)
+    encode_whole(signal(Signal::Fail, Some(error.to_string())), refusal, false).map(|whole| cut(whole, largest))
 }
 
-fn encode_with(clip: Clip, refusal: Option<Refusal>, largest: usize) -> Result<Vec<Bytes>> {
+fn encode_whole(clip: Clip, refusal: Option<Refusal>, only: bool) -> Result<Vec<u8>> {
     let mut whole = vec![CLIP_VERSION, 0];
-    serde_json::to_writer(&mut whole, &Header { signal: clip.signal, meta: clip.meta, refusal })
+    serde_json::to_writer(&mut whole, &Header { signal: clip.signal, meta: clip.meta, refusal, only })
         .map_err(Error::serde)?;
     whole.push(b'\n');
     whole.extend_from_slice(&clip.records);
+    Ok(whole)
+}
+
+fn cut(whole: Vec<u8>, largest: usize) -> Vec<Bytes> {
     if whole.len() <= largest {
-        return Ok(vec![whole.into()]);
+        return vec![whole.into()];
     }
     let parts = whole[PREFIX..].chunks(largest.saturating_sub(PREFIX).max(1));
     let last = parts.len() - 1;
-    Ok(parts.enumerate().map(|(place, part)| [&[CLIP_VERSION, u8::from(place < last)], part].concat().into()).collect())
+    parts.enumerate().map(|(place, part)| [&[CLIP_VERSION, u8::from(place < last)], part].concat().into()).collect()
 }
 
 /// Puts replies together again.
 #[derive(Debug, Default)]
-pub(crate) struct Decoder(BytesMut, Option<Refusal>);
+pub(crate) struct Decoder {
+    parts: BytesMut,
+    refusal: Option<Refusal>,
+    /// The clip that follows the acknowledgement which a single reply has stood for.
+    pub(crate) held: Option<Clip>,
+}
 
 impl Decoder {
     /// The clip that this reply completes, if it does.
     pub(crate) fn decode(&mut self, reply: &Bytes) -> Result<Option<Clip>> {
         let whole = match reply[..] {
-            [CLIP_VERSION, 0, ..] if self.0.is_empty() => reply.slice(PREFIX..),
+            [CLIP_VERSION, 0, ..] if self.parts.is_empty() => reply.slice(PREFIX..),
             [CLIP_VERSION, goes_on, ref part @ ..] => {
-                self.0.put_slice(part);
+                self.parts.put_slice(part);
                 if goes_on != 0 {
                     return Ok(None);
                 }
-                std::mem::take(&mut self.0).freeze()
+                std::mem::take(&mut self.parts).freeze()
             }
             [version, _, ..] => {
                 return Err(Error::serde(format!(
@@ -145,18 +167,21 @@ impl Decoder {
             _ => return Err(Error::serde("a clip is cut off")),
         };
         let rows = memchr::memchr(b'\n', &whole).map_or(whole.len(), |feed| feed + 1);
-        let Header { signal, meta, refusal } =
+        let Header { signal, meta, refusal, only } =
             serde_json::from_slice(&whole[..rows]).map_err(|error| Error::serde(format!("not a clip: {error}")))?;
         let mut clip = Clip::default();
         (clip.signal, clip.meta, clip.records) = (signal, meta, whole.slice(rows..));
-        self.1 = refusal;
+        self.refusal = refusal;
+        if only {
+            self.held = Some(std::mem::replace(&mut clip, self::signal(Signal::Acknowledge, None)));
+        }
         Ok(Some(clip))
     }
 
     /// The error that the last clip stands for, which was a request's first and failed it.
     pub(crate) fn refusal(&mut self, clip: &Clip) -> crate::Error {
         let reason = clip.meta.errors.join("\n");
-        match self.1.take() {
+        match self.refusal.take() {
             Some(Refusal::Sql(mistake)) => mistake.into(),
             Some(Refusal::NotFound) => crate::Error::NotFound(reason),
             Some(Refusal::Name) => crate::Error::Name(reason),

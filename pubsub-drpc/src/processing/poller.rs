@@ -69,7 +69,9 @@ impl Poller {
             drop(place);
             match outcome {
                 Outcome::Commit => Ok(()),
-                Outcome::Fail { .. } => link.answer(request.id, Err("its processor failed it, or stopped".into())).await,
+                Outcome::Fail { .. } => {
+                    link.answer(request.id, Err("its processor failed it, or stopped".into())).await
+                }
             }
         };
         // With no subscriber the delivery is dropped, which fails it.

@@ -95,7 +95,7 @@ fn frame(method: &str, arguments: &Struct) -> thrift::Result<Vec<u8>> {
     output.write_message_begin(&TMessageIdentifier::new(method, TMessageType::Call, 0))?;
     arguments.write(&mut output)?;
     output.write_message_end()?;
-    Ok([&u32::try_from(message.len())?.to_be_bytes(), &message[..]].concat())
+    Ok([&(message.len() as u32).to_be_bytes(), &message[..]].concat())
 }
 
 fn unframe(frame: &[u8]) -> thrift::Result<(TMessageType, Struct)> {

@@ -36,9 +36,9 @@ impl Connection {
 
     pub(crate) async fn fetch_request(&mut self, function: &str) -> Result<Option<Request>> {
         let mut reply = self.invoke("fetchRequest", [function.into()]).await?;
-        let request = reply.take_struct(RETURNED).and_then(|mut request| {
-            Some(Request { arguments: request.take_text(1)?, id: request.take_text(2)? })
-        });
+        let request = reply
+            .take_struct(RETURNED)
+            .and_then(|mut request| Some(Request { arguments: request.take_text(1)?, id: request.take_text(2)? }));
         let request = request.ok_or_else(|| self.unreadable("it holds no request"))?;
         Ok(Some(request).filter(|request| !request.id.is_empty()))
     }

@@ -74,7 +74,8 @@ async fn a_restart_fails_the_open_queries_and_mixes_up_no_answers() {
     server.act("restart").await;
     let answered = client.request(&"new").await.unwrap();
     let new = next(&mut queries).await;
-    let number = |query: &PubSubMessage| query.metadata().route().unwrap().submitter.split('/').nth(1).map(str::to_owned);
+    let number =
+        |query: &PubSubMessage| query.metadata().route().unwrap().submitter.split('/').nth(1).map(str::to_owned);
     assert_eq!(number(&old), number(&new), "Storm has given the old request's id to the new one");
     let late = results.send(old.reply(r#""for old""#).with_signal(Signal::Complete)).await;
     assert_error(late, ErrorKind::Other, "can no longer be answered");

@@ -136,7 +136,12 @@ async fn another_programs_request_is_failed_with_a_reason() {
     let service = service("");
     let _server = echo(&service).await;
     let mut java = std::process::Command::new("java");
-    java.current_dir(env!("CARGO_MANIFEST_DIR")).args(["-Xmx256m", "-XX:TieredStopAtLevel=1", "-cp", "../.tools/drpc/*"]);
+    java.current_dir(env!("CARGO_MANIFEST_DIR")).args([
+        "-Xmx256m",
+        "-XX:TieredStopAtLevel=1",
+        "-cp",
+        "../.tools/drpc/*",
+    ]);
     java.args(["tests/it/Caller.java", &broker::port().to_string(), &service.options().name, r#"{"id":"q1"}"#]);
     let output = tokio::task::spawn_blocking(move || java.output()).await.unwrap().unwrap();
     let said = "FAILED_REQUEST: its processor cannot read it: the text is not Base64";

@@ -25,6 +25,8 @@ pub(super) struct Options {
     pub(super) hand_off_dir: Option<PathBuf>,
     /// The streams that are fed from a topic, with its PubSub and its name.
     pub(super) followed: Vec<(String, Bus, String)>,
+    /// What a query with no `FROM` reads.
+    pub(super) default_stream: Option<String>,
     pub(super) threads: NonZeroUsize,
     pub(super) max_queries: usize,
     pub(super) max_streams: usize,
@@ -49,6 +51,7 @@ impl BackendBuilder {
             #[cfg(feature = "history")]
             hand_off_dir: None,
             followed: Vec::new(),
+            default_stream: None,
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             max_queries: 10_000,
             max_streams: 1_000,
@@ -89,6 +92,11 @@ impl BackendBuilder {
     pub fn follow(mut self, stream: impl Into<String>, bus: &Bus, topic: impl Into<String>) -> Self {
         self.0.followed.push((stream.into(), bus.clone(), topic.into()));
         self
+    }
+
+    /// Has a query with no `FROM`, or with `FROM STREAM`, read the stream of this name.
+    pub fn default_stream(self, name: impl Into<String>) -> Self {
+        Self(Options { default_stream: Some(name.into()), ..self.0 })
     }
 
     /// The limits, time zone and functions of the queries.

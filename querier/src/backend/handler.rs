@@ -6,15 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytes::Bytes;
 use pubsub_connect::Responder;
 
+use super::outlet::Outlet;
 use super::running::Next;
 use super::script::Script;
 use super::transient::Transient;
 use super::{Shared, listing};
 use crate::wire::{self, OPEN};
 use crate::{Clip, Error, Result, Signal};
-
-/// A larger result goes out as several clips.
-const CLIP_BYTES: usize = 512 << 10;
 
 enum Answer {
     /// All of it, at once.
@@ -28,31 +26,32 @@ pub(super) async fn answer(
     sql: String,
     responder: Responder<Bytes>,
 ) -> pubsub_connect::Result<()> {
+    let mut outlet = Outlet::new(&responder);
     let answer = match responder.query().header(OPEN) {
         Some(stream) => Box::pin(open(&shared, stream)).await,
-        None => Box::pin(begin(&shared, sql, responder.id())).await,
+        None => Box::pin(begin(&shared, sql, responder.id(), &outlet)).await,
     };
     let mut first = wire::signal(Signal::Acknowledge, None);
     let query = match answer {
-        Err(error) => return refuse(&responder, &error).await,
+        Err(error) => return outlet.refuse(&error).await,
         Ok(Answer::Whole(mut clip)) => {
             clip.signal = Some(Signal::Complete);
-            return send(&responder, vec![first, clip]).await;
+            return outlet.send(vec![first, clip]).await;
         }
         Ok(Answer::Running(query, notices)) => {
             first.meta.notices = notices;
             query
         }
     };
-    send(&responder, vec![first]).await?;
+    outlet.send(vec![first]).await?;
     let (query, rows, context) = (&query.about.running, &query.about.rows, &shared.context);
     loop {
         match query.poll(context).await {
-            Next::Send(clips) if clips.last().is_some_and(Clip::is_last) => return send(&responder, clips).await,
+            Next::Send(clips) if clips.last().is_some_and(Clip::is_last) => return outlet.send(clips).await,
             Next::Send(clips) => {
                 let given = clips.iter().map(|clip| memchr::memchr_iter(b'\n', &clip.records).count() as u64);
                 rows.fetch_add(given.sum(), Relaxed);
-                send(&responder, clips).await?;
+                outlet.send(clips).await?;
             }
             Next::WaitUntil(deadline) => {
                 let wait = deadline.map(|deadline| deadline.duration_since(context.now()).unwrap_or_default());
@@ -75,7 +74,7 @@ async fn open(shared: &Arc<Shared>, name: &str) -> Result<Answer> {
     Ok(Answer::Whole(clip))
 }
 
-async fn begin(shared: &Arc<Shared>, sql: String, id: &str) -> Result<Answer> {
+async fn begin(shared: &Arc<Shared>, sql: String, id: &str, outlet: &Outlet<'_>) -> Result<Answer> {
     let parse = || match shared.context.options.planned.get(&sql) {
         Some(query) if shared.catalog.get().is_none() && querier_engine::Plan::of(query).command().is_none() => {
             Ok(Script::of(query.clone()))
@@ -83,6 +82,9 @@ async fn begin(shared: &Arc<Shared>, sql: String, id: &str) -> Result<Answer> {
         _ => Script::parse(&sql, &shared.registry.declared().current),
     };
     let (mut script, mut done) = (parse()?, Vec::new());
+    if let Some(question) = &script.question {
+        outlet.check(question).map_err(|mistake| question.place(mistake, &sql))?;
+    }
     if !script.commands.is_empty() {
         done = shared.catalog().await?.execute(shared, id, sql.clone(), script).await?;
         // The commands may have changed what the question means.
@@ -99,44 +101,4 @@ async fn begin(shared: &Arc<Shared>, sql: String, id: &str) -> Result<Answer> {
         Err(error) => Err(error),
     };
     answer.map_err(|error| if let Error::Sql(mistake) = error { question.place(mistake, &sql).into() } else { error })
-}
-
-/// The clip as clips of whole rows. The first has its notices, and the last its signal and errors.
-fn split(clip: Clip) -> impl Iterator<Item = Clip> {
-    let mut rest = Some(clip);
-    std::iter::from_fn(move || {
-        let clip = rest.as_mut()?;
-        let feed = clip.records.get(CLIP_BYTES..).and_then(|tail| memchr::memchr(b'\n', tail));
-        let Some(end) = feed.map(|feed| CLIP_BYTES + feed + 1).filter(|&end| end < clip.records.len()) else {
-            return rest.take();
-        };
-        let mut first = Clip::default();
-        (first.records, first.meta) = (clip.records.split_to(end), clip.meta.clone());
-        first.meta.errors.clear();
-        clip.meta.notices.clear();
-        Some(first)
-    })
-}
-
-pub(super) async fn refuse(responder: &Responder<Bytes>, error: &Error) -> pubsub_connect::Result<()> {
-    reply(responder, wire::refuse(error, largest(responder))?, true).await
-}
-
-pub(super) async fn send(responder: &Responder<Bytes>, clips: Vec<Clip>) -> pubsub_connect::Result<()> {
-    for clip in clips.into_iter().flat_map(split) {
-        let is_last = clip.is_last();
-        reply(responder, wire::encode(clip, largest(responder))?, is_last).await?;
-    }
-    Ok(())
-}
-
-async fn reply(responder: &Responder<Bytes>, replies: Vec<Bytes>, is_last: bool) -> pubsub_connect::Result<()> {
-    for (place, reply) in (1..).zip(&replies) {
-        if is_last && place == replies.len() { responder.finish(reply).await } else { responder.send(reply).await }?;
-    }
-    Ok(())
-}
-
-fn largest(responder: &Responder<Bytes>) -> usize {
-    responder.max_reply_size().unwrap_or(usize::MAX)
 }

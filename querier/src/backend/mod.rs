@@ -21,6 +21,7 @@ mod job;
 mod link;
 mod listing;
 mod log;
+mod outlet;
 mod pace;
 mod pool;
 mod registry;
@@ -66,7 +67,7 @@ pub use self::topic::{TopicOptions, Until};
 use self::transient::Transients;
 #[cfg(feature = "cli")]
 pub(crate) use self::watch::QueryWatch;
-use crate::{Client, ClientBuilder, Error, Result, SERVICE, SqlSerDe, Writer};
+use crate::{Client, ClientBuilder, Error, Result, SERVICE, SqlSerDe, Writer, wire};
 
 /// Where both ends are in this process, neither gives up on the other, even if the process is stopped for a long while.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -225,7 +226,7 @@ impl Shared {
         let shared = Arc::clone(self);
         let answer = move |sql, responder| handler::answer(Arc::clone(&shared), sql, responder);
         // A query past the limit is refused by name, so the server itself holds none back.
-        let server = service.every_processor().serve_with(SqlSerDe::lazy(), Raw, answer).concurrency(usize::MAX);
+        let server = wire::ungrouped(service).serve_with(SqlSerDe::lazy(), Raw, answer).concurrency(usize::MAX);
         Ok(server.grace(self.context.options.grace).start().await?)
     }
 

@@ -14,6 +14,7 @@ use crate::{Extent, Query, Settings, SqlError};
 pub(super) struct Registry {
     entries: Mutex<HashMap<StreamName, Arc<Entry>>>,
     declared: Mutex<Arc<Declared>>,
+    default_stream: Option<String>,
 }
 
 /// The settings that queries are planned under. A table is one thing in each.
@@ -65,7 +66,8 @@ impl Registry {
         }
         let entries = entries.into_iter().map(|entry| (StreamName::Named(entry.name.clone()), Arc::new(entry)));
         let declared = Arc::new(Declared::new(&options.settings, [].iter()));
-        Self { entries: Mutex::new(entries.collect()), declared: Mutex::new(declared) }
+        let default_stream = options.default_stream.clone();
+        Self { entries: Mutex::new(entries.collect()), declared: Mutex::new(declared), default_stream }
     }
 
     pub(super) fn get(&self, name: &StreamName) -> Option<Arc<Entry>> {
@@ -130,7 +132,12 @@ impl Registry {
     /// What each source of a query reads.
     pub(super) fn sources(&self, query: &Query) -> Result<Vec<Arc<Entry>>, SqlError> {
         let (plan, entries) = (Plan::of(query), self.entries.lock());
-        let find = |(source, name)| {
+        let find = |(source, name): (_, &StreamName)| {
+            if let Some(chosen) = self.default_stream.as_ref().filter(|_| *name == StreamName::Default) {
+                let message = format!("the default stream `{chosen}` does not exist");
+                let missing = || plan.mistake_at(source, message, "post records to it, or create it".into());
+                return entries.get(&StreamName::Named(chosen.clone())).cloned().ok_or_else(missing);
+            }
             let mut streams = entries.values().filter(|entry| entry.origin != Origin::Log && entry.table().is_none());
             let only = || streams.next().filter(|_| streams.next().is_none());
             let found = entries.get(name).or_else(|| (*name == StreamName::Default).then(only).flatten());

@@ -8,6 +8,7 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use futures::{Stream, StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
@@ -30,11 +31,18 @@ pub(super) struct Answer {
 pub(super) enum Framing {
     Lines,
     Events,
+    /// With no space after `data:`, as Bullet writes them.
+    BareEvents,
 }
 
 impl Answer {
     pub(super) fn new(query: RunningQuery, stopped: CancellationToken, open: TaskTrackerToken) -> Self {
         Self { query: Some(query), sequence: 0, stopped, _open: open }
+    }
+
+    /// The query's id, until its last clip has been given.
+    pub(super) fn id(&self) -> &str {
+        self.query.as_ref().map_or("", RunningQuery::id)
     }
 
     /// The next clip. There is exactly one last clip, also if the node stops. This is cancel safe.
@@ -55,17 +63,28 @@ impl Answer {
         Some(clip)
     }
 
-    /// A response that takes a clip only when the client has room for it.
     pub(super) fn respond(self, framing: Framing) -> Response {
-        let frames = futures::stream::unfold(self, move |mut answer| async move {
-            let frame = match tokio::time::timeout(HEARTBEAT, answer.next_clip()).await {
-                Ok(clip) => framing.frame(&clip?),
-                Err(_) => Bytes::from_static(framing.filler()),
+        framing.respond(stream::unfold(self, async |mut answer| {
+            let clip = answer.next_clip().await?;
+            let mut json = Vec::with_capacity(clip.records.len() + 256);
+            clip.write_json(&mut json).expect("a Vec takes any bytes");
+            Some((json, answer))
+        }))
+    }
+}
+
+impl Framing {
+    /// A response that takes the JSON of a clip only when the client has room for it.
+    pub(super) fn respond(self, clips: impl Stream<Item = Vec<u8>> + Send + 'static) -> Response {
+        let frames = stream::unfold(clips.boxed(), move |mut clips| async move {
+            let frame = match tokio::time::timeout(HEARTBEAT, clips.next()).await {
+                Ok(json) => self.frame(json?),
+                Err(_) => Bytes::from_static(self.filler()),
             };
-            Some((Ok::<_, Infallible>(frame), answer))
+            Some((Ok::<_, Infallible>(frame), clips))
         });
         let headers = [
-            (CONTENT_TYPE, framing.content_type()),
+            (CONTENT_TYPE, self.content_type()),
             (CACHE_CONTROL, "no-store"),
             // nginx would otherwise hold clips back until its buffer is full.
             (HeaderName::from_static("x-accel-buffering"), "no"),
@@ -73,13 +92,11 @@ impl Answer {
         (headers.map(|(name, value)| (name, HeaderValue::from_static(value))), Body::from_stream(frames))
             .into_response()
     }
-}
 
-impl Framing {
     pub(super) fn content_type(self) -> &'static str {
         match self {
             Self::Lines => "application/x-ndjson",
-            Self::Events => "text/event-stream",
+            Self::Events | Self::BareEvents => "text/event-stream",
         }
     }
 
@@ -87,22 +104,21 @@ impl Framing {
     fn filler(self) -> &'static [u8] {
         match self {
             Self::Lines => b" ",
-            Self::Events => b":\n\n",
+            Self::Events | Self::BareEvents => b":\n\n",
         }
     }
 
-    fn frame(self, clip: &Clip) -> Bytes {
+    fn frame(self, mut frame: Vec<u8>) -> Bytes {
         let (before, after) = match self {
             Self::Lines => ("", "\n"),
             Self::Events => ("data: ", "\n\n"),
+            Self::BareEvents => ("data:", "\n\n"),
         };
-        let mut frame = Vec::with_capacity(clip.records.len() + 256);
-        frame.extend_from_slice(before.as_bytes());
-        clip.write_json(&mut frame).expect("a Vec takes any bytes");
         // In JSON a return can only be white space, but to a reader of lines or events it ends one.
         if memchr::memchr(b'\r', &frame).is_some() {
             frame.retain(|&byte| byte != b'\r');
         }
+        frame.splice(..0, before.bytes());
         frame.extend_from_slice(after.as_bytes());
         frame.into()
     }

@@ -1,9 +1,10 @@
 //! The HTTP service.
 //!
 //! A [`Node`] is its core: it asks the backend, and takes `upload`s. The `routes` only translate HTTP to those calls,
-//! and each failure to a [`Problem`].
+//! and each failure to a [`Problem`]. `bullet` translates Bullet's API to the same calls.
 
 mod answer;
+pub(crate) mod bullet;
 mod demo;
 mod problem;
 mod routes;
@@ -12,7 +13,8 @@ mod upload;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::de::DeserializeOwned;
+use axum::body::Body;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -70,6 +72,11 @@ impl Node {
         self.client.close().await
     }
 
+    /// The text of a body that holds SQL.
+    async fn statement(&self, body: Body) -> Result<String, Problem> {
+        self.uploads.text(body, self.longest_statement, "--max-statement-size").await
+    }
+
     /// Starts a query, and returns once the backend has acknowledged it.
     async fn submit(&self, sql: &str) -> Result<Answer, Problem> {
         let asked = Instant::now();
@@ -81,6 +88,11 @@ impl Node {
     /// The rows of a statement that ends by itself.
     async fn rows<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, Problem> {
         Ok(self.client.submit(sql).await?.rows().await?)
+    }
+
+    /// Ends a query, whose reader gets the result so far.
+    async fn kill(&self, id: &str) -> Result<(), Problem> {
+        self.rows::<IgnoredAny>(&format!("TERMINATE {}", quoted(id, "'"))).await.map(drop)
     }
 
     /// The way into a stream, which is created if there is none.
@@ -104,4 +116,9 @@ impl Node {
         };
         last.insert((Instant::now(), found)).1.clone()
     }
+}
+
+/// A user's text as one SQL token: a text in single quotes, or a name in double ones.
+fn quoted(text: &str, quote: &str) -> String {
+    format!("{quote}{}{quote}", text.replace(quote, &quote.repeat(2)))
 }

@@ -43,13 +43,13 @@ enum Kind {
 
 /// Where SQL has a mistake.
 #[derive(Clone, Debug, Serialize, ToSchema)]
-struct Mistake {
+pub(super) struct Mistake {
     /// From 1.
-    line: usize,
+    pub(super) line: usize,
     /// From 1.
-    column: usize,
+    pub(super) column: usize,
     /// What to write instead.
-    help: Option<String>,
+    pub(super) help: Option<String>,
     /// The message, the line with a caret and the help, for a terminal.
     rendered: String,
 }
@@ -90,6 +90,14 @@ impl Problem {
     pub(super) fn internal(message: impl Display) -> Self {
         tracing::error!("a request failed: {message}");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, ErrorKind::Other, message)
+    }
+
+    pub(super) fn message(&self) -> &str {
+        &self.error.message
+    }
+
+    pub(super) fn mistake(&self) -> Option<&Mistake> {
+        self.error.mistake.as_ref()
     }
 
     /// The same failure, once so many of a body's records are in their stream. A 4xx would say that none is.

@@ -32,6 +32,13 @@ pub struct Query {
     pub partition_by: Vec<Expr>,
 }
 
+impl Query {
+    /// Whether a window or `EMIT CHANGES` has it answer more than once.
+    pub fn answers_again_and_again(&self) -> bool {
+        self.select.emit == Emit::Changes || self.select.levels().any(|level| level.window.is_some())
+    }
+}
+
 /// `SINCE`, `UNTIL` or both.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Past {
@@ -88,6 +95,22 @@ pub struct Select {
     pub emit: Emit,
     /// Whether `EMIT` is written, which tells `EMIT FINAL` from the default.
     pub states_emit: bool,
+}
+
+impl Select {
+    /// This level, and then each inside it, with a first source's before those of the joins.
+    pub fn levels(&self) -> impl Iterator<Item = &Self> {
+        let mut waiting = vec![self];
+        std::iter::from_fn(move || {
+            let level = waiting.pop()?;
+            for source in level.joins.iter().rev().map(|join| &join.source).chain([&level.source]) {
+                if let SourceKind::Query(inner) = &source.kind {
+                    waiting.push(inner);
+                }
+            }
+            Some(level)
+        })
+    }
 }
 
 /// What `FROM` or `JOIN` reads.

@@ -21,7 +21,7 @@ pub(super) struct ServerLimits {
     max_result_rate: u64,
     /// How much of a query's result may wait for its reader
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "64MiB")]
-    max_backlog: usize,
+    pub(super) max_backlog: usize,
     /// The memory for the bodies of all requests together. Past it they wait in temporary files
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "256MiB")]
     max_upload_memory: usize,

@@ -1,5 +1,6 @@
 //! `querier serve`: an api node, a backend, or both.
 
+mod bullet;
 mod limits;
 mod parameters;
 mod sources;
@@ -15,6 +16,7 @@ use pubsub_connect::Registry;
 use pubsub_rest::listener::Listener;
 use tokio_util::sync::CancellationToken;
 
+use self::bullet::BulletFlags;
 use self::limits::ServerLimits;
 use self::sources::Sources;
 use super::Failure;
@@ -22,6 +24,7 @@ use super::limits::Limits;
 use super::listening::{Listening, Logging, connect};
 use super::signals::Signals;
 use super::topic::Connections;
+use crate::server::bullet::Bullet;
 use crate::server::{self, Metrics, Node, Uploads};
 use crate::{Client, SERVICE, SqlSerDe};
 
@@ -73,6 +76,8 @@ pub(super) struct Serve {
     limits: Limits,
     #[command(flatten)]
     server_limits: ServerLimits,
+    #[command(flatten)]
+    bullet: BulletFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -107,6 +112,7 @@ impl Serve {
             Some(path) => Connections::read(Some(path)).map_err(Failure::Usage)?,
             None => Connections::default(),
         };
+        let schema = self.bullet.schema()?;
         let grace = self.server_limits.grace;
         // Uploads, the backend and the last clips each have the grace in turn.
         let listener = self.listening.builder()?.drain_timeout(grace.saturating_mul(3) + Duration::from_secs(1));
@@ -120,7 +126,7 @@ impl Serve {
         let service = self.server_limits.service(bus.service(&self.service));
         let mut client = Client::builder(&bus).service(service.clone()).serde(SqlSerDe::lazy());
         let mut backend =
-            self.server_limits.backend(self.limits.backend(&bus, settings)).service(service).data_dir(&self.data_dir);
+            self.server_limits.backend(self.limits.backend(&bus, settings.clone())).service(service).data_dir(&self.data_dir);
         #[cfg(feature = "history")]
         if let Some(folder) = &self.hand_off_dir {
             backend = backend.hand_off_dir(folder);
@@ -146,8 +152,17 @@ impl Serve {
         if self.demo {
             tokio::spawn(server::replay_flights(Arc::clone(&node)));
         }
-        let router = server::api(Arc::clone(&node), metrics, parameters::PARAMETERS);
-        until_stopped(listener, router, node.drain(grace)).await?;
+        let responders = self.bullet.responders(&bus, registry, &connections).await?;
+        let largest_result = self.server_limits.max_backlog;
+        let bullet =
+            Bullet { node: Arc::clone(&node), settings, largest_result, responders: responders.clone(), schema };
+        let router = server::api(Arc::clone(&node), bullet, metrics, parameters::PARAMETERS);
+        let drain = async {
+            let drained = node.drain(grace).await;
+            responders.drain(grace).await;
+            drained
+        };
+        until_stopped(listener, router, drain).await?;
         if !matches!(tokio::time::timeout(grace, node.close()).await, Ok(Ok(()))) {
             tracing::warn!("the backend was not told of this node's end; its queries end with their lease");
         }

@@ -16,6 +16,9 @@ pub(super) struct Sources {
     /// Feed a stream from a topic, a file as it grows, a named pipe, or - for the standard input; repeatable
     #[arg(long = "stream", value_name = "NAME=INPUT")]
     streams: Vec<String>,
+    /// The stream that a query with no FROM, or with Bullet's STREAM(), reads [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    default_stream: Option<String>,
     /// The field that holds event time, in every stream or in the named one [default: a record's arrival]
     #[arg(long = "timestamp", value_name = "[NAME=]PATH")]
     timestamps: Vec<String>,
@@ -51,6 +54,7 @@ impl Sources {
         registry: &Registry,
         connections: &Connections,
     ) -> Result<Backend, Failure> {
+        builder = self.default_stream.iter().fold(builder, BackendBuilder::default_stream);
         let mut files = Vec::new();
         for argument in &self.streams {
             match find(argument, connections).map_err(Failure::Usage)? {

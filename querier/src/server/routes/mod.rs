@@ -25,6 +25,7 @@ use utoipa_axum::routes;
 pub(crate) use self::metrics::Metrics;
 pub(crate) use records::Parameters;
 
+use super::bullet::{self, Bullet};
 use super::{Node, Problem};
 
 /// What needs no token.
@@ -40,7 +41,7 @@ pub(crate) fn public_paths() -> impl Iterator<Item = &'static str> {
 struct Api;
 
 /// The routes of a node that takes requests.
-pub(crate) fn api(node: Arc<Node>, metrics: Metrics, parameters: Parameters) -> Router {
+pub(crate) fn api(node: Arc<Node>, bullet: Bullet, metrics: Metrics, parameters: Parameters) -> Router {
     let (router, mut description) = OpenApiRouter::with_openapi(Api::openapi())
         .routes(routes!(queries::submit, queries::list))
         .routes(routes!(queries::inspect, queries::kill))
@@ -55,6 +56,7 @@ pub(crate) fn api(node: Arc<Node>, metrics: Metrics, parameters: Parameters) -> 
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     description.components.get_or_insert_default().add_security_scheme("token", bearer);
     let router = router
+        .merge(bullet::routes(bullet))
         .route("/openapi.json", get(Json(description)))
         .merge(console::routes())
         .fallback(async || Problem::not_found("there is no such route; /openapi.json lists them"));
@@ -106,9 +108,4 @@ async fn as_problem(request: Request, next: Next) -> Response {
     head.headers.remove(CONTENT_TYPE);
     head.headers.remove(CONTENT_LENGTH);
     (head.headers, Problem::new(head.status, ErrorKind::Invalid, message)).into_response()
-}
-
-/// A user's text as one SQL token: a text in single quotes, or a name in double ones.
-fn quoted(text: &str, quote: &str) -> String {
-    format!("{quote}{}{quote}", text.replace(quote, &quote.repeat(2)))
 }

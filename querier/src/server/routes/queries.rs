@@ -9,10 +9,8 @@ use axum::http::header::ACCEPT;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use utoipa::ToSchema;
 
-use super::quoted;
 use super::shapes::{Clip, QueryRow, Row};
 use crate::server::answer::Framing;
 use crate::server::{Node, Problem};
@@ -38,7 +36,7 @@ struct Submission {
     ),
 )]
 pub(super) async fn submit(State(node): State<Arc<Node>>, headers: HeaderMap, body: Body) -> Result<Response, Problem> {
-    let text = node.uploads.text(body, node.longest_statement, "--max-statement-size").await?;
+    let text = node.statement(body).await?;
     // No statement starts with a brace, so this needs no Content-Type, which curl users rarely send.
     let sql = if text.trim_start().starts_with('{') {
         let wrong = |error| Problem::invalid(format_args!("the body is neither SQL nor {{\"sql\": \"…\"}}: {error}"));
@@ -83,6 +81,6 @@ pub(super) async fn inspect(State(node): State<Arc<Node>>, Path(id): Path<String
     (status = NOT_FOUND, description = "No query with this id is running", body = Problem),
 ))]
 pub(super) async fn kill(State(node): State<Arc<Node>>, Path(id): Path<String>) -> Result<StatusCode, Problem> {
-    node.rows::<IgnoredAny>(&format!("TERMINATE {}", quoted(&id, "'"))).await?;
+    node.kill(&id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

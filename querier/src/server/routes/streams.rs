@@ -5,9 +5,8 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, State};
 
-use super::quoted;
 use super::shapes::{FieldRow, Row, StreamRow};
-use crate::server::{Node, Problem};
+use crate::server::{Node, Problem, quoted};
 
 /// List the streams
 #[utoipa::path(get, path = "/v1/streams", operation_id = "list_streams", responses(

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::harness::{Node, querier, ran};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+pub(super) const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
-fn blocks(page: &str, language: &str) -> Vec<String> {
+pub(super) fn blocks(page: &str, language: &str) -> Vec<String> {
     let text = std::fs::read_to_string(Path::new(ROOT).join(page)).unwrap();
     let fence = format!("```{language}\n");
     let blocks: Vec<_> = text.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect();
@@ -30,16 +30,23 @@ fn shell(node: &Node, command: &str) -> tokio::process::Child {
         .unwrap()
 }
 
-/// Ids differ from run to run.
+/// Ids and times differ from run to run.
 fn without_ids(text: &str) -> String {
-    let mut parts = text.split("\"id\":\"");
-    let first = parts.next().unwrap().to_owned();
-    parts.fold(first, |text, part| text + "\"id\":\"…" + &part[part.find('"').unwrap()..])
+    ["\"id\":\"", "\"ID\":\"", " Time\":"].into_iter().fold(text.to_owned(), |text, before| {
+        let mut parts = text.split(before);
+        let first = parts.next().unwrap().to_owned();
+        parts.fold(first, |text, part| text + before + "…" + &part[part.find(['"', ',', '}']).unwrap()..])
+    })
 }
 
 #[tokio::test]
 async fn the_page_on_http() {
     run_on_a_server("docs/http.md").await;
+}
+
+#[tokio::test]
+async fn the_page_on_bullet() {
+    run_on_a_server("docs/bullet.md").await;
 }
 
 #[cfg(feature = "history")]
@@ -98,8 +105,8 @@ async fn the_page_on_operating() {
 #[tokio::test]
 async fn the_manual_has_every_setting() {
     let help = ran(querier(Path::new(ROOT), "serve -h").spawn().unwrap()).await.out;
-    let pages =
-        ["http", "operating", "command-line"].map(|page| std::fs::read_to_string(format!("{ROOT}/docs/{page}.md")));
+    let pages = ["http", "operating", "command-line", "bullet"]
+        .map(|page| std::fs::read_to_string(format!("{ROOT}/docs/{page}.md")));
     let pages = pages.map(Result::unwrap).concat();
     let flags: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next()).collect();
     assert!(flags.len() > 30);

@@ -1,10 +1,13 @@
 //! `querier serve` and `querier submit`, as real processes.
 //!
-//! With the feature `kafka` or `pulsar`, these need the real broker: run `scripts/brokers start` first.
+//! With the feature `kafka`, `pulsar` or `drpc`, these need the real broker: run `scripts/brokers start` first.
 
 mod bad_requests;
+mod bullet;
 pub(crate) mod cluster;
 mod console;
+#[cfg(feature = "drpc")]
+mod drpc;
 pub(crate) mod harness;
 #[cfg(feature = "history")]
 mod history;

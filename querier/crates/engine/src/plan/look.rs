@@ -1,6 +1,6 @@
 //! What a table on a terminal can make of a query's rows.
 
-use querier_sql::{Emit, GeneratorKind, Item, Op, Select, SourceKind, Statement};
+use querier_sql::{Emit, GeneratorKind, Item, Op, Select, SourceKind};
 
 use super::Plan;
 
@@ -20,14 +20,14 @@ pub struct Look {
 impl Plan {
     /// How its result is best shown.
     pub fn look(&self) -> Look {
-        match querier_sql::parse(&self.text, &self.settings.functions, self.settings.statement) {
-            Ok(Statement::Select(query)) => Look {
+        match self.checked() {
+            Some(query) => Look {
                 counts: counts(&query.select),
                 has_preview: query.select.emit == Emit::Final && holds_back(&query.select),
                 is_cumulative: self.holds_rows && self.windowing.is_some_and(|clause| clause.holds.is_none()),
                 is_prose: false,
             },
-            _ => Look { has_preview: !self.sources.is_empty(), is_prose: true, ..Look::default() },
+            None => Look { has_preview: !self.sources.is_empty(), is_prose: true, ..Look::default() },
         }
     }
 }

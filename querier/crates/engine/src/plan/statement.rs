@@ -112,13 +112,17 @@ impl Plan {
         self.asked.emits_changes
     }
 
+    /// The checked query, if the statement is a `SELECT`. It is seldom asked for, so it is parsed again.
+    pub fn checked(&self) -> Option<Query> {
+        match querier_sql::parse(&self.text, &self.settings.functions, self.settings.statement) {
+            Ok(Statement::Select(query)) => Some(query),
+            _ => None,
+        }
+    }
+
     /// What `EXPLAIN` of its query gives, as JSON Lines. A statement that is no query has no steps.
     pub fn explain(&self) -> String {
-        // It is seldom asked for, so the checked query is not kept.
-        match querier_sql::parse(&self.text, &self.settings.functions, self.settings.statement) {
-            Ok(Statement::Select(query)) => explain::explain(&query, self).answer.unwrap_or_default(),
-            _ => String::new(),
-        }
+        self.checked().and_then(|query| explain::explain(&query, self).answer).unwrap_or_default()
     }
 
     /// A mistake at a place in the statement. An empty `help` is none.
