@@ -180,6 +180,9 @@ fn the_content_tells_formats_that_look_alike_apart() {
         ("# made by a, b, c\nk,j\n1,2\n", json!([{"k": 1, "j": 2}])),
         ("{\"k\":1},\n{\"k\":2},\n", json!([{"k": 1}, {"k": 2}])),
         ("[{\"k\":1}]\n[{\"k\":2}]\n", json!([{"k": 1}, {"k": 2}])),
+        ("// saved today\n[\n  {\n    \"k\": 1\n  },\n  {\"k\": 2}\n]\n", json!([{"k": 1}, {"k": 2}])),
+        ("```json\n[\n  {\"k\": 1},\n  {\"k\": 2}\n]\n```\n", json!([{"k": 1}, {"k": 2}])),
+        ("up\n[WARN] \"slow\n{\n  \"k\": 1\n}\n", json!([{"k": 1}])),
         ("[  0.5] booted\n", json!([{"line": "[  0.5] booted"}])),
     ] {
         assert_eq!(rows(run(&["SELECT *"], text).says(0, &[])), expected, "{text}");

@@ -23,7 +23,7 @@ pub(super) struct Values {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Array {
-    /// Nothing has come yet, or an array was the last to.
+    /// No object has come yet, or an array was the last to.
     #[default]
     Possible,
     Inside,
@@ -105,7 +105,7 @@ impl Values {
             (b' ' | b'\t' | b'\r' | b'\n' | 0x1E, _) => {}
             _ => {
                 let is_text = byte != b'{' && self.array != Array::Inside;
-                if self.array == Array::Possible {
+                if self.array == Array::Possible && !is_text {
                     self.array = Array::Unlikely;
                 }
                 let (line, indent, starts_line) = (self.lines + 1, self.indent, !self.is_line_begun);
@@ -161,7 +161,12 @@ pub(super) fn is_laid_out_freely(sample: &str) -> bool {
     if let Some(elements) = sample.strip_prefix('[').map(str::trim_start) {
         return elements.is_empty() || elements.starts_with('{') || elements.trim_end() == "]";
     }
-    if sample.starts_with('\u{1e}') || sample.lines().take(super::guess::LINES).any(|line| line.trim_end() == "{") {
+    let opens_value = |(line, next): (&str, &str)| match line.trim_end() {
+        "[" => next.trim_start().starts_with('{'),
+        line => line == "{",
+    };
+    let with_next = sample.lines().zip(sample.lines().skip(1).chain([""]));
+    if sample.starts_with('\u{1e}') || with_next.take(super::guess::LINES).any(opens_value) {
         return sample.starts_with(['{', '\u{1e}']) || !sample.lines().any(|line| line.starts_with("{\""));
     }
     let mut values = Values::default();
