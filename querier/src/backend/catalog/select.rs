@@ -42,7 +42,16 @@ impl Sandbox<'_> {
         let (text, context) = (statement.query.text(), &self.shared.context);
         let settings = statement.sets.apply(&self.declared().changing)?;
         let select = || {
-            let query = host::persistent(&text[span.start..span.end], &settings, kind)?;
+            let text = &text[span.start..span.end];
+            let query = host::persistent(text, &settings, kind).or_else(|mistake| {
+                // A table whose name is misspelt is planned as a stream, which may be all that is wrong.
+                let plain = Query::parse(text, &settings).map_err(|_| mistake.clone())?;
+                let plan = Plan::of(&plain);
+                for (source, name) in plan.streams().enumerate().filter(|(_, name)| **name != StreamName::Default) {
+                    self.source(plan, source, name)?;
+                }
+                Err(mistake)
+            })?;
             let (plan, mut known) = (Plan::of(&query), Vec::new());
             for (source, name) in plan.streams().enumerate() {
                 let mistake = |message: &str, help: String| plan.mistake_at(source, message.into(), help);
