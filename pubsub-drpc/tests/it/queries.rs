@@ -1,7 +1,7 @@
 //! Queries on a server that stays up.
 
 use futures::future::join_all;
-use pubsub_core::{Context, ErrorKind, PubSub, PubSubMessage, Raw, Responder, Signal};
+use pubsub_core::{Context, ErrorKind, PubSub, PubSubMessage, Responder, Signal};
 use pubsub_drpc::DrpcPubSub;
 use tokio::sync::mpsc;
 
@@ -48,20 +48,20 @@ async fn any_bytes_up_to_the_limit_go_both_ways() {
 async fn a_request_that_is_failed_or_dropped_fails_only_its_own_query() {
     let service = service("");
     let (results, mut queries) = service.context(Context::QueryProcessing).await.unwrap();
-    let client = service.client_with(Raw, Raw).await.unwrap();
-    let answered = client.request(&"answered".into()).await.unwrap();
+    let client = service.client::<&str, String>().await.unwrap();
+    let answered = client.request(&"answered").await.unwrap();
     let held = next(&mut queries).await;
 
-    let failed = client.request(&"failed".into()).await.unwrap();
+    let failed = client.request(&"failed").await.unwrap();
     next(&mut queries).await.fail().await.unwrap();
     assert_error(failed.collect().await, ErrorKind::Failed, "ended the query: its processor failed it");
-    let dropped = client.request(&"dropped".into()).await.unwrap();
+    let dropped = client.request(&"dropped").await.unwrap();
     drop(next(&mut queries).await);
     assert_error(in_time(dropped.collect()).await, ErrorKind::Failed, "its processor failed it");
 
     // Closing the subscriber leaves the way back open.
     queries.close().await.unwrap();
-    results.send(held.reply("yes").with_signal(Signal::Complete)).await.unwrap();
+    results.send(held.reply(r#""yes""#).with_signal(Signal::Complete)).await.unwrap();
     assert_eq!(answered.collect().await.unwrap(), ["yes"]);
 }
 

@@ -150,7 +150,8 @@ impl<'s> Sandbox<'s> {
         }
         let streams = self.definitions.streams.values().filter(|definition| !definition.is_stored_table());
         let only = Some(streams.collect::<Vec<_>>()).filter(|streams| streams.len() == 1);
-        let only = only.map(|streams| StreamName::Named(streams[0].name.clone()));
+        let chosen = self.shared.context.options.default_stream.clone();
+        let only = chosen.or_else(|| only.map(|streams| streams[0].name.clone())).map(StreamName::Named);
         let known = plan.streams().enumerate().map(|(source, name)| {
             let stands_for = only.as_ref().filter(|_| *name == StreamName::Default).unwrap_or(name);
             self.source(plan, source, stands_for)

@@ -72,7 +72,7 @@ async fn run_on_a_server(page: &str) {
             }
         }
         if let Some(child) = background {
-            printed += &ran(child).await.out;
+            printed += &format!("{}\n", ran(child).await.out.trim_end());
         }
         assert_eq!(without_ids(&printed), expected);
     }

@@ -191,6 +191,7 @@ async fn stream_is_the_one_in_the_settings_or_the_only_one() {
     refusal(&post(&node, "http", bql).await.is(200), "1:15: the default stream `s` does not exist");
     node.post("s", "").await;
     assert_eq!(records(&fed(&node, "http", bql, numbers(7..8)).await.is(200)), [json!({"n": 7})]);
+    assert_eq!(node.rows("CREATE STREAM third; DESCRIBE STREAM").await[0]["path"], "n");
 }
 
 #[tokio::test]
