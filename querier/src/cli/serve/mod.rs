@@ -125,8 +125,11 @@ impl Serve {
         let bus = connect(registry, &self.pubsub_url(&connections)?).await?;
         let service = self.server_limits.service(bus.service(&self.service));
         let mut client = Client::builder(&bus).service(service.clone()).serde(SqlSerDe::lazy());
-        let mut backend =
-            self.server_limits.backend(self.limits.backend(&bus, settings.clone())).service(service).data_dir(&self.data_dir);
+        let mut backend = self
+            .server_limits
+            .backend(self.limits.backend(&bus, settings.clone()))
+            .service(service)
+            .data_dir(&self.data_dir);
         #[cfg(feature = "history")]
         if let Some(folder) = &self.hand_off_dir {
             backend = backend.hand_off_dir(folder);

@@ -8,7 +8,7 @@ use pubsub_connect::Responder;
 
 use super::Shared;
 use crate::backend::blocking;
-use crate::backend::handler::{refuse, send};
+use crate::backend::outlet::Outlet;
 use crate::wire::OPEN;
 
 pub(super) async fn answer(
@@ -27,13 +27,14 @@ pub(super) async fn answer(
         });
         ask.transpose()
     };
+    let mut outlet = Outlet::new(&responder);
     match blocking(ask).await {
-        Err(error) => return refuse(&responder, &error).await,
+        Err(error) => return outlet.refuse(&error).await,
         Ok(None) => {}
         Ok(Some(mut clips)) => {
             while let Some(clip) = clips.receive().await {
                 let is_last = clip.is_last();
-                send(&responder, vec![clip]).await?;
+                outlet.send(vec![clip]).await?;
                 if is_last {
                     return Ok(());
                 }

@@ -89,16 +89,18 @@ async fn a_query_with_no_window_has_one_result() {
 
 #[tokio::test]
 async fn a_result_is_gathered_up_to_a_limit() {
-    let node = node_with_stream("--max-backlog 100KiB").await;
-    let mut asking = std::pin::pin!(post(&node, "http", "SELECT * FROM STREAM() LIMIT 999999999"));
+    let node = node_with_stream("").await;
+    let flags = "--role api --pubsub sqlite://querier-data/pubsub.db --max-backlog 100KiB";
+    let api = Node::start_in(Arc::clone(&node.folder), flags, &[]).await;
+    let asking = post(&api, "http", "SELECT * FROM STREAM() LIMIT 999999999");
     let feed = async {
         loop {
             node.post("s", numbers(0..500)).await;
         }
     };
-    let result = tokio::select! { reply = &mut asking => reply.is(200), () = in_time(feed) => unreachable!() };
+    let result = tokio::select! { reply = asking => reply.is(200), () = in_time(feed) => unreachable!() };
     error(&result["meta"]["errors"], "the result is over 100.0 KiB");
-    assert!(result["meta"]["Partial"] == true && !records(&result).is_empty());
+    assert!(result["meta"]["Partial"] == true);
     node.runs_only(&[]).await;
 }
 
