@@ -17,8 +17,8 @@ from queries.server import Server, serve_in
 from queries.suites.persistent import count_lines, expect, post, rows, wait_until
 
 CREATE = "CREATE OR REPLACE STREAM events WITH (RETENTION = '1 day'{})"
-TIMES = 10
-"""How often the file is posted. It is much larger than a segment, so that makes none smaller."""
+TIMES = 22
+"""How often the file is posted. It is larger than a segment, so its repeats make none smaller."""
 
 GROUPS = {
     "sums of floats": "SELECT geo.country, event, COUNT(*), AVG(latency_ms), SUM(revenue) {} GROUP BY 1, 2",
@@ -28,7 +28,7 @@ GROUPS = {
 
 def history(bench: Bench) -> Iterator[Row]:
     """10 million events kept as Parquet: ingest, disk, and groups beside the JSON, beside DuckDB and from the cache."""
-    events = web_events.plain(bench.scaled(4.4e8)).path
+    events = web_events.plain(bench.scaled(2e8)).path
     records, size = TIMES * count_lines(events), TIMES * events.stat().st_size
     with serve_in(bench, bench.scratch) as server:
         speed = size / ingest(server, events, records) / 1e6

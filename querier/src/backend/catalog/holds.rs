@@ -12,6 +12,14 @@ use crate::backend::entry::{Entry, Origin};
 use crate::backend::topic::{Carrier, Cursor};
 use crate::backend::{Context, Shared};
 
+/// What a broker was last told of a topic.
+#[derive(PartialEq)]
+struct Told {
+    positions: Option<Vec<Position>>,
+    /// Whether it may remove at once what is before them.
+    is_trimmed: bool,
+}
+
 /// Moves the group forward to these positions, or removes it.
 pub(super) async fn hold(context: &Context, name: &str, carrier: &Carrier, at: Option<&[Position]>) -> Result<()> {
     let (bus, topic, group) =
@@ -27,7 +35,7 @@ impl Catalog {
     pub(super) async fn keep_holds(self: Arc<Self>, shared: Arc<Shared>) {
         // A trial's topics are in memory, and their writers wait for room.
         let rest = Duration::from_millis(if shared.context.options.is_trial { 50 } else { 2000 });
-        let mut held: HashMap<String, Option<Vec<Position>>> = HashMap::new();
+        let mut held: HashMap<String, Told> = HashMap::new();
         loop {
             let entries = shared.registry.all();
             held.retain(|name, _| entries.iter().any(|entry| entry.name == *name));
@@ -40,12 +48,7 @@ impl Catalog {
         }
     }
 
-    async fn keep_hold(
-        &self,
-        shared: &Shared,
-        entry: &Entry,
-        held: &mut HashMap<String, Option<Vec<Position>>>,
-    ) -> Result<()> {
+    async fn keep_hold(&self, shared: &Shared, entry: &Entry, held: &mut HashMap<String, Told>) -> Result<()> {
         let mut cursors = self.saved_cursors(&entry.name).await;
         let definition = entry.definition().filter(|_| entry.origin == Origin::Catalog);
         if cursors.is_empty() && (entry.is_followed() || definition.as_ref().is_some_and(|it| !it.is_derived)) {
@@ -60,16 +63,17 @@ impl Catalog {
         let wanted = cursors.first().map(|first| first.positions().filter_map(slowest).collect::<Vec<_>>());
         // The right to a group is needed only where there has been something to hold.
         let is_needless = wanted.is_none() && definition.is_none() && !held.contains_key(&entry.name);
-        let Some(carrier) = entry.carrier()?.filter(|_| !is_needless && held.get(&entry.name) != Some(&wanted)) else {
+        let told = Told { positions: wanted, is_trimmed: definition.is_some_and(|it| it.is_topic_only_a_log()) };
+        let Some(carrier) = entry.carrier()?.filter(|_| !is_needless && held.get(&entry.name) != Some(&told)) else {
             return Ok(());
         };
         let _not_dropped = self.holding.lock().await;
         if shared.registry.named(&entry.name).is_some_and(|now| std::ptr::eq(&*now, entry)) {
-            hold(&shared.context, &entry.name, &carrier, wanted.as_deref()).await?;
-            if definition.is_some_and(|definition| definition.is_topic_only_a_log()) {
-                carrier.bus.trim(&carrier.address.topic, wanted.as_deref().unwrap_or_default()).await?;
+            hold(&shared.context, &entry.name, &carrier, told.positions.as_deref()).await?;
+            if let Some(positions) = told.positions.as_deref().filter(|_| told.is_trimmed) {
+                carrier.bus.trim(&carrier.address.topic, positions).await?;
             }
-            held.insert(entry.name.clone(), wanted);
+            held.insert(entry.name.clone(), told);
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use querier::{Backend, Error};
 use serde_json::json;
@@ -108,6 +109,23 @@ async fn a_history_that_cannot_be_written_refuses_posts_and_still_answers() {
     lab.history_is(|history| history["error"].is_null()).await;
     lab.seal(numbers(10..20)).await;
     assert_eq!(lab.all().await, Vec::from_iter(0..20));
+}
+
+#[tokio::test]
+async fn posts_wait_while_sealing_is_behind() {
+    let lab = Lab::new(&format!("CREATE STREAM s WITH ({EAGER})")).await;
+    let (backend, catalog) = (lab.backend.as_ref().unwrap(), rusqlite::Connection::open(lab.catalog()).unwrap());
+    // A commit waits some seconds for this lock, before it fails and posts are refused.
+    catalog.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let mut posted = 0;
+    while let Ok(writer) = tokio::time::timeout(Duration::from_millis(500), backend.writer("s")).await {
+        writer.unwrap().write(numbers(posted..posted + 1).into()).await.unwrap();
+        posted += 1;
+    }
+    drop(catalog);
+    lab.history_is(|history| history["records"] == posted && history["error"].is_null()).await;
+    lab.seal(numbers(posted..posted + 1)).await;
+    assert_eq!(lab.all().await, Vec::from_iter(0..=posted));
 }
 
 #[tokio::test]
