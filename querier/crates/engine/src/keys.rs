@@ -21,27 +21,65 @@ pub(crate) fn hash(value: impl Hash) -> u64 {
 pub(crate) struct Keys {
     runs: Runs,
     hashes: Vec<u32>,
+    /// Which of those each row has, if rows share them. They are then in the order in which rows first have them.
+    places: Option<Vec<u32>>,
 }
 
 impl Keys {
     pub(crate) fn new(columns: &[Column<'_>], len: usize) -> Self {
-        let mut runs = Runs::with_capacity(len, len * 12 * columns.len());
-        for row in 0..len {
-            runs.push_with(|bytes| columns.iter().for_each(|column| codec::encode_key(bytes, column.get(row))));
+        match alike_rows(columns, len) {
+            Some((firsts, places)) => Self { places: Some(places), ..Self::of_rows(columns, firsts.into_iter()) },
+            None => Self::of_rows(columns, 0..len),
         }
-        Self { hashes: runs.iter().map(short_hash).collect(), runs }
     }
 
     #[inline]
     pub(crate) fn get(&self, row: usize) -> &[u8] {
-        self.runs.get(row)
+        self.runs.get(self.place(row))
     }
 
     /// The keys of these rows.
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
-        let hashes = rows.iter().map(|&row| self.hashes[row as usize]).collect();
-        Self { runs: rows.iter().map(|&row| self.runs.get(row as usize)).collect(), hashes }
+        let hashes = rows.iter().map(|&row| self.hashes[self.place(row as usize)]).collect();
+        Self { runs: rows.iter().map(|&row| self.get(row as usize)).collect(), hashes, places: None }
     }
+
+    fn of_rows(columns: &[Column<'_>], rows: impl ExactSizeIterator<Item = usize>) -> Self {
+        let mut runs = Runs::with_capacity(rows.len(), rows.len() * 12 * columns.len());
+        for row in rows {
+            runs.push_with(|bytes| columns.iter().for_each(|column| codec::encode_key(bytes, column.get(row))));
+        }
+        Self { hashes: runs.iter().map(short_hash).collect(), runs, places: None }
+    }
+
+    #[inline]
+    fn place(&self, row: usize) -> usize {
+        self.places.as_ref().map_or(row, |places| places[row] as usize)
+    }
+}
+
+/// If the columns have codes, in few combinations: the first row with each, and which of those each row is like.
+fn alike_rows(columns: &[Column<'_>], len: usize) -> Option<(Vec<usize>, Vec<u32>)> {
+    const UNSEEN: u32 = u32::MAX;
+    let count = columns.iter().try_fold(1_usize, |count, column| count.checked_mul(column.codes()?.count))?;
+    if count > len {
+        return None;
+    }
+    let mut places = vec![0; len];
+    for codes in columns.iter().filter_map(Column::codes) {
+        let count = codes.count as u32;
+        places.iter_mut().zip(codes.of_rows).for_each(|(place, &code)| *place = *place * count + u32::from(code));
+    }
+    let (mut firsts, mut known) = (Vec::new(), vec![UNSEEN; count]);
+    for (row, place) in places.iter_mut().enumerate() {
+        let known = &mut known[*place as usize];
+        if *known == UNSEEN {
+            *known = firsts.len() as u32;
+            firsts.push(row);
+        }
+        *place = *known;
+    }
+    Some((firsts, places))
 }
 
 /// Numbers distinct keys from 0, in the order in which they are first seen.
@@ -96,10 +134,13 @@ impl KeyTable {
                 self.fetch(hashes);
             }
             for &hash in hashes {
-                numbers.push(self.number_hashed(keys.get(numbers.len()), hash));
+                numbers.push(self.number_hashed(keys.runs.get(numbers.len()), hash));
             }
         }
-        numbers
+        match &keys.places {
+            Some(places) => places.iter().map(|&place| numbers[place as usize]).collect(),
+            None => numbers,
+        }
     }
 
     /// Asks for the slot of an encoded key to be brought into the cache.

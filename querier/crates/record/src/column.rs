@@ -9,6 +9,16 @@ use crate::{Arena, Kinds, Value};
 pub struct Column<'a> {
     values: Values<'a>,
     kinds: Kinds,
+    codes: Option<&'a Codes<'a>>,
+}
+
+/// A small number for each row of a column. Rows with the same number have the same value.
+#[derive(Debug)]
+pub struct Codes<'a> {
+    /// The number of each row.
+    pub of_rows: &'a [u16],
+    /// All are below this.
+    pub count: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -22,7 +32,18 @@ impl<'a> Column<'a> {
     /// The same value in every row, however many there are.
     #[inline]
     pub fn constant(value: Value<'a>) -> Self {
-        Self { values: Values::Same(value), kinds: Kinds::default().with(value.kind()) }
+        Self { values: Values::Same(value), kinds: Kinds::default().with(value.kind()), codes: None }
+    }
+
+    /// Values that are of no other kinds than these.
+    pub(crate) fn of_kinds(values: &'a [Value<'a>], kinds: Kinds, codes: Option<&'a Codes<'a>>) -> Self {
+        Self { values: Values::Shared(values), kinds, codes }
+    }
+
+    /// Its codes, if it came with some.
+    #[inline]
+    pub fn codes(&self) -> Option<&'a Codes<'a>> {
+        self.codes
     }
 
     /// The value of every row, if the column is a constant.
@@ -62,7 +83,11 @@ impl<'a> Column<'a> {
     /// These rows, in this order.
     pub fn take(&self, rows: &[u32]) -> Self {
         let Ok(values) = self.each() else { return self.clone() };
-        Self { values: Values::Owned(rows.iter().map(|&row| values[row as usize]).collect()), kinds: self.kinds }
+        Self {
+            values: Values::Owned(rows.iter().map(|&row| values[row as usize]).collect()),
+            kinds: self.kinds,
+            codes: None,
+        }
     }
 
     /// The rows in a range. Those of a [shared](Self::shared) column are not copied.
@@ -73,21 +98,19 @@ impl<'a> Column<'a> {
             Values::Owned(values) => Values::Owned(values[rows].to_vec()),
             Values::Shared(values) => Values::Shared(&values[rows]),
         };
-        Self { values, kinds: self.kinds }
+        Self { values, kinds: self.kinds, codes: None }
     }
 
     /// The same column, borrowed.
     #[inline]
     pub fn view(&self) -> Column<'_> {
-        Column { values: self.each().map_or_else(Values::Same, Values::Shared), kinds: self.kinds }
+        Column { values: self.each().map_or_else(Values::Same, Values::Shared), kinds: self.kinds, codes: self.codes }
     }
 
     /// The same column with its values in the arena, where cloning it costs nothing.
     pub fn shared(self, arena: &'a Arena) -> Self {
         match self.values {
-            Values::Owned(values) => {
-                Self { values: Values::Shared(arena.alloc_slice_copy(&values)), kinds: self.kinds }
-            }
+            Values::Owned(values) => Self { values: Values::Shared(arena.alloc_slice_copy(&values)), ..self },
             _ => self,
         }
     }
@@ -107,7 +130,7 @@ impl<'a> From<Vec<Value<'a>>> for Column<'a> {
     #[inline]
     fn from(values: Vec<Value<'a>>) -> Self {
         let kinds = values.iter().fold(Kinds::default(), |kinds, value| kinds.with(value.kind()));
-        Self { values: Values::Owned(values), kinds }
+        Self { values: Values::Owned(values), kinds, codes: None }
     }
 }
 

@@ -17,7 +17,7 @@ mod value;
 
 pub use block::Block;
 pub use bumpalo::Bump as Arena;
-pub use column::Column;
+pub use column::{Codes, Column};
 pub use number::Number;
 pub use path::Path;
 pub use scan::{BadRecord, Batch, Field, Flaw, Instructions, Limits, Scanner, prefetch};

@@ -1,6 +1,9 @@
 //! Fields that come as typed columns, with no JSON to scan.
 
-use crate::{Arena, Column, Spelling, Value, json};
+use crate::{Arena, Codes, Column, Kind, Kinds, Spelling, Value, json};
+
+/// A column with fewer possible values than this is read with [`Codes`].
+const MOST_CODES: usize = 2048;
 
 /// One field of some records.
 #[derive(Debug)]
@@ -50,33 +53,78 @@ impl Typed {
     }
 
     /// What the scanner would have read in these records.
-    pub(crate) fn read<'a>(
-        &'a self,
-        rows: impl Iterator<Item = usize>,
-        spelling: Spelling,
-        arena: &'a Arena,
-    ) -> Column<'a> {
-        match (&self.values, spelling) {
-            (Values::Float(_) | Values::Number(_), Spelling::Kept) => {
+    pub(crate) fn read<'a>(&'a self, rows: &[u32], spelling: Spelling, arena: &'a Arena) -> Column<'a> {
+        match &self.values {
+            Values::Bool(values) => self.coded(rows, arena, [false, true].map(Value::Bool), |row| values[row].into()),
+            Values::Int(values) => {
+                let least = values.iter().copied().min().unwrap_or(0);
+                let most = values.iter().copied().max().unwrap_or(0);
+                if most.abs_diff(least) < MOST_CODES as u64 {
+                    self.coded(rows, arena, (least..=most).map(Value::Int), |row| (values[row] - least) as u16)
+                } else {
+                    self.plain(rows, arena, Kind::Int, |row| Value::Int(values[row]))
+                }
+            }
+            Values::Text(words, numbers) if words.iter().len() < MOST_CODES => {
+                self.coded(rows, arena, words.iter().map(Value::Text), |row| numbers[row] as u16)
+            }
+            Values::Text(words, numbers) => {
+                self.plain(rows, arena, Kind::Text, |row| Value::Text(words.get(numbers[row] as usize)))
+            }
+            Values::Float(values) if spelling == Spelling::Parsed => {
+                self.plain(rows, arena, Kind::Float, |row| Value::Float(values[row]))
+            }
+            Values::Float(_) | Values::Number(_) => {
                 let mut digits = String::new();
-                let keep = |row| match self.get(row) {
-                    float @ Value::Float(_) => {
+                let spell = |&row: &u32| match self.get(row as usize) {
+                    float @ Value::Float(_) if spelling == Spelling::Kept => {
                         digits.clear();
                         json::write(&mut digits, float);
                         Value::Digits(arena.alloc_str(&digits))
                     }
                     other => other,
                 };
-                rows.map(keep).collect()
+                rows.iter().map(spell).collect()
             }
-            _ if !self.is_filled.is_empty() => rows.map(|row| self.get(row)).collect(),
-            (Values::Int(values), _) => rows.map(|row| Value::Int(values[row])).collect(),
-            (Values::Float(values), _) => rows.map(|row| Value::Float(values[row])).collect(),
-            (Values::Text(words, numbers), _) => {
-                rows.map(|row| Value::Text(words.get(numbers[row] as usize))).collect()
-            }
-            _ => rows.map(|row| self.get(row)).collect(),
         }
+    }
+
+    /// Values that are all of one kind, but for the gaps.
+    fn plain<'a>(&self, rows: &[u32], arena: &'a Arena, kind: Kind, value: impl Fn(usize) -> Value<'a>) -> Column<'a> {
+        let values = self.gather(rows, arena, self.gap, value);
+        Column::of_kinds(values, self.with_gaps(Kinds::default().with(kind)), None)
+    }
+
+    /// Values that are all in a short list, by their places there.
+    fn coded<'a>(
+        &self,
+        rows: &[u32],
+        arena: &'a Arena,
+        possible: impl IntoIterator<Item = Value<'a>>,
+        code: impl Fn(usize) -> u16,
+    ) -> Column<'a> {
+        let mut possible = Vec::from_iter(possible);
+        let kinds = possible.iter().fold(Kinds::default(), |kinds, value| kinds.with(value.kind()));
+        let of_rows = self.gather(rows, arena, possible.len() as u16, code);
+        possible.push(self.gap);
+        let values = arena.alloc_slice_fill_with(rows.len(), |place| possible[usize::from(of_rows[place])]);
+        Column::of_kinds(values, self.with_gaps(kinds), Some(arena.alloc(Codes { of_rows, count: possible.len() })))
+    }
+
+    #[inline]
+    fn gather<'a, T: Copy>(&self, rows: &[u32], arena: &'a Arena, gap: T, value: impl Fn(usize) -> T) -> &'a [T] {
+        if self.is_filled.is_empty() {
+            return arena.alloc_slice_fill_with(rows.len(), |place| value(rows[place] as usize));
+        }
+        let values = arena.alloc_slice_fill_copy(rows.len(), gap);
+        for (slot, &row) in values.iter_mut().zip(rows).filter(|(_, row)| self.is_filled[**row as usize]) {
+            *slot = value(row as usize);
+        }
+        values
+    }
+
+    fn with_gaps(&self, kinds: Kinds) -> Kinds {
+        if self.is_filled.is_empty() { kinds } else { kinds.with(self.gap.kind()) }
     }
 
     pub(crate) fn is_present(&self) -> bool {

@@ -110,7 +110,7 @@ impl<'a> Field<'a, '_> {
         arena: &'a Arena,
     ) -> Column<'a> {
         if let Some(typed) = self.typed {
-            return typed.read(rows, spelling, arena);
+            return typed.read(&Vec::from_iter(rows.map(|row| row as u32)), spelling, arena);
         }
         let (text, spans) = (self.text, self.spans);
         // Each arm writes its value in place: one that is built and then moved costs as much as reading it.

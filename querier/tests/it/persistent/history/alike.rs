@@ -21,7 +21,7 @@ const PATHS: [&str; 14] = ["i", "i", "f", "f", "m", "t", "t", "b", "l", "l[0]", 
 const CONSTANTS: [&str; 8] = ["0", "1", "0.5", "503", "'a'", "'503'", "'zebra'", "TRUE"];
 
 /// In these `$` is a field, `#` a constant, `?` a filter, and `@` the stream with its span of time.
-const QUERIES: [&str; 20] = [
+const QUERIES: [&str; 22] = [
     "SELECT * FROM @",
     "SELECT * FROM @ WHERE ?",
     "SELECT n, $, $, TYPEOF($) FROM @ WHERE ?",
@@ -31,6 +31,8 @@ const QUERIES: [&str; 20] = [
     "SELECT COUNT(*) FROM @",
     "SELECT COUNT(*), COUNT($), MIN($), MAX($) FROM @ WHERE ?",
     "SELECT $, COUNT(*), SUM(n), MAX($) FROM @ GROUP BY 1",
+    "SELECT t, b, COUNT(*), SUM(f) FROM @ WHERE ? GROUP BY 1, 2",
+    "SELECT g.x, MIN(n) FROM @ GROUP BY 1",
     "SELECT $, $, SUM($), AVG($) FILTER (WHERE ?) FROM @ GROUP BY 1, 2",
     "SELECT $, SUM(f), STDDEV(f), VARIANCE($) FROM @ WHERE ? GROUP BY 1 HAVING COUNT(*) > 1",
     "SELECT $, EARLIEST($), LATEST($), ARG_MAX(n, $) FROM @ GROUP BY 1",
@@ -41,7 +43,7 @@ const QUERIES: [&str; 20] = [
     "SELECT COUNT(*), SUM($) FROM @ WHERE ? WINDOWING TUMBLING(50, RECORD)",
     "SELECT WINDOWSTART, $, COUNT(*), SUM(f) FROM @ WINDOW TUMBLING (SIZE 1 MINUTE, GRACE PERIOD 5 SECONDS) GROUP BY 2",
     "SELECT WINDOWEND, MAX($) FROM @ WHERE ? WINDOW HOPPING (SIZE 2 MINUTES, ADVANCE BY 1 MINUTE, GRACE PERIOD 1 SECOND)",
-    "SELECT WINDOWSTART, i, COUNT(*) FROM @ WINDOW SESSION (20 SECONDS, GRACE PERIOD 1 MINUTE) GROUP BY i",
+    "SELECT WINDOWSTART, t, COUNT(*) FROM @ WINDOW SESSION (20 SECONDS, GRACE PERIOD 1 MINUTE) GROUP BY t",
 ];
 const FILTERS: [&str; 9] = [
     "$ = #",
