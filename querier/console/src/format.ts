@@ -2,8 +2,8 @@
 
 const whole = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: "short", timeStyle: "medium", hourCycle: "h23" });
+// Swedish writes dates and times as ISO 8601 does.
+const local = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium" });
 
 export function counted(count: number, noun: string): string {
   return `${whole.format(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -26,7 +26,10 @@ export function duration(milliseconds: number): string {
   return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86_400)} days`;
 }
 
-/** In the browser's zone, and with its date unless that is today's. */
-export function moment(time: number): string {
-  return (new Date(time).toDateString() === new Date().toDateString() ? clock : calendar).format(time);
+/** In the browser's zone, with its date unless that is today's, and as exact as steps of this length call for. */
+export function moment(time: number, step = 0): string {
+  const [date = "", clock = ""] = local.format(time).split(" ");
+  if (step >= 86_400_000) return date;
+  const exact = step >= 60_000 ? clock.slice(0, 5) : clock;
+  return local.format().startsWith(date) ? exact : `${date} ${exact}`;
 }

@@ -67,6 +67,11 @@ test("a line breaks where the connection was lost", () => {
   expect(plotOf(result, "lines", ["n"]).series).toEqual([{ name: "n", values: [5, null] }]);
 });
 
+test("a line breaks over a long stretch with no rows", () => {
+  const rows = [0, 1, 2, 30].map((minute) => ({ at: new Date(60_000 * minute), n: 1 }));
+  expect(chartOf("SELECT at, COUNT(*) AS n GROUP BY at", rows)?.series).toEqual({ n: [1, 1, 1, null, 1] });
+});
+
 test("with no groups each measure is a line, and a key of times is the axis", () => {
   expect(chartOf(`SELECT COUNT(*) AS n, AVG(x) AS v ${EACH_SECOND}`, [{ n: 2, v: 1.5 }])?.series).toEqual({
     n: [2],

@@ -10,6 +10,7 @@ export interface Source {
   bad_records: number;
   rate: number;
   lag_ms: number;
+  history?: { retention: string | null; error: string | null };
   key?: (string | null)[];
   windowed?: boolean;
   rows?: number;

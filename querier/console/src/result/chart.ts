@@ -14,6 +14,7 @@ import {
   LineElement,
   PointElement,
   type Scale,
+  type Tick,
   Tooltip,
 } from "chart.js";
 import { moment } from "../format";
@@ -83,7 +84,7 @@ function optionsOf({ style, series }: Plot, { color, borderColor, fontFamily }: 
     type: "linear",
     bounds: "data",
     afterBuildTicks: roundTicks,
-    ticks: { maxRotation: 0, align: "inner", callback: (at: string | number) => moment(Number(at)) },
+    ticks: { maxRotation: 0, align: "inner", callback: timeLabel },
   } as const;
   const scales = {
     lines: { x: time, y: value },
@@ -145,8 +146,14 @@ function roundTicks(axis: Scale): void {
   const room = Math.max(axis.chart.width / 130, 1);
   const least = (axis.max - axis.min) / 1000 / room;
   const step = 1000 * (STEPS.find((step) => step >= least) ?? Math.ceil(least / 86_400) * 86_400);
+  const zone = new Date(axis.min).getTimezoneOffset() * 60_000;
+  const first = Math.ceil((axis.min - zone) / step) * step + zone;
   axis.ticks = [];
-  for (let value = Math.ceil(axis.min / step) * step; value <= axis.max; value += step) axis.ticks.push({ value });
+  for (let value = first; value <= axis.max; value += step) axis.ticks.push({ value });
+}
+
+function timeLabel(time: string | number, _: number, [first, second]: Tick[]): string {
+  return moment(Number(time), first && second ? second.value - first.value : 0);
 }
 
 function cut(label: string): string {

@@ -79,7 +79,11 @@ function lines(result: Result, measures: string[]): Plot {
   }
 
   const gaps = frames.filter(({ precedesGap }) => precedesGap).map(({ window }) => Date.parse(window.end) + 1);
-  const places = [...times, ...gaps].sort((a, b) => a - b);
+  const places = [
+    ...times,
+    ...gaps,
+    ...(frames.length > 0 && result.outline.windows !== "event" ? [] : lulls(times)),
+  ].sort((a, b) => a - b);
   const weights = [...points.values()].map(({ weight }) => weight).sort((a, b) => b - a);
   const largest = [...points].filter(([, { weight }]) => weight >= (weights[MOST_LINES - 1] ?? 0)).slice(0, MOST_LINES);
   // A group that TOP or LIMIT leaves out of a window may have had records.
@@ -119,6 +123,14 @@ function bars(result: Result, style: Style, measure: string): Plot {
       ...leftOut("first", rows.length, all.length, "row"),
     ],
   };
+}
+
+/** A time within each stretch that has far fewer points than the rest, where a line would make values up. */
+function lulls(times: Set<number>): number[] {
+  const sorted = [...times].sort((a, b) => a - b);
+  const steps = sorted.slice(1).map((time, place) => time - (sorted[place] ?? 0));
+  const usual = steps.toSorted((a, b) => a - b)[steps.length >> 1] ?? 0;
+  return sorted.filter((_, place) => (steps[place] ?? 0) > 4 * usual).map((time) => time + 1);
 }
 
 /** Each window by the clock is an answer of its own, while those by event time add up to one. */

@@ -131,7 +131,7 @@ export function Grid({ rows, columns: allColumns, isLog, isGrowing }: Props) {
         </table>
       </section>
       {isLog && isGrowing && !follows && !picked && (
-        <Action icon="down" label="Follow new rows" onClick={() => setFollows(true)} />
+        <Action icon="down" label="Follow new rows" look="primary" onClick={() => setFollows(true)} />
       )}
       {picked && <Inspector json={picked.row.json} opened={picked.column} onClose={close} />}
     </div>

@@ -87,7 +87,7 @@ function Card({ query, rate, onEnd }: { query: Query; rate?: number; onEnd: () =
     "Rows out": isReading && rate !== undefined ? `${compact(Number(rate.toFixed(1)))}/s` : "–",
     "Rows in all": rows === null ? "–" : compact(rows),
     Lag: isReading ? duration(lag) : "–",
-    State: bytes(query.memory),
+    Memory: bytes(query.memory),
     Age: duration(Date.now() - Date.parse(query.started)),
   };
   const control = (verb: string) => act(ask(`${verb} ${literal(id)}`));
@@ -101,7 +101,7 @@ function Card({ query, rate, onEnd }: { query: Query; rate?: number; onEnd: () =
         </h3>
         {query.partial && <Badge tone="warn">partial</Badge>}
         {query.restarts > 0 && <Badge tone="warn">restarts: {query.restarts}</Badge>}
-        <span class="id">{id === run.value?.id ? "this tab's" : id}</span>
+        <span class="id">{id === run.value?.id ? "started in this tab" : id}</span>
         <div class="tools">
           <Action icon="edit" label="Open in the editor" look="bare" onClick={() => edit(query.sql)} />
           {state === "paused" && <Action icon="play" label="Resume" onClick={() => control("RESUME")} />}

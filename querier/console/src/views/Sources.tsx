@@ -73,6 +73,7 @@ function Entry({ source, search, startsOpen }: { source: Source; search: string;
       : source.durable
         ? "durable"
         : "in memory",
+    source.history?.error ?? (source.history ? `keeps ${source.history.retention}` : ""),
     source.bad_records > 0 ? `${compact(source.bad_records)} bad` : "",
     source.lag_ms >= 1000 ? `${duration(source.lag_ms)} behind` : "",
   ];
@@ -132,7 +133,9 @@ function FieldButton({ field, onClick }: { field: Field; onClick: () => void }) 
   const about = `${field.path}\n${field.types.join(" or ")}, in ${field.percent}% of the records\n${examples}`;
   return (
     <button type="button" class="field" title={about.trim()} onClick={onClick}>
-      <span class="path">{field.path}</span>
+      <span class="path">
+        <bdi dir="ltr">{field.path}</bdi>
+      </span>
       <span class="examples">{examples}</span>
       <span class={`mark ${kind}`} role="img" aria-label={field.types.join(" or ")}>
         {kind === "time" ? <Icon name="clock" /> : MARKS[kind]}
