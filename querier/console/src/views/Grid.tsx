@@ -1,17 +1,14 @@
 // A table that draws only the rows in sight. All rows have one height, so a nested value unfolds beside it.
 
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { isNested, type Json, kindOf, membersOf, textOf } from "../api/json";
-import { moment } from "../format";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Column, Row } from "../result/result";
 import { Inspector } from "./Inspector";
+import { Line, type Picked, WIDEST, windowEnd } from "./Line";
 import { Action } from "./parts";
 
 const ROW_HEIGHT = 30;
 const SPARE_ROWS = 8;
 export const MOST_COLUMNS = 100;
-/** In characters. Numbers are never cut. */
-const WIDEST = 44;
 
 interface Props {
   rows: Row[];
@@ -25,7 +22,7 @@ export function Grid({ rows, columns: allColumns, isLog, isGrowing }: Props) {
   const scroller = useRef<HTMLDivElement>(null);
   const [sight, setSight] = useState({ top: 0, height: 0 });
   const [follows, setFollows] = useState(true);
-  const [picked, pick] = useState<{ row: Row; place: number; column?: string }>();
+  const [picked, pick] = useState<Picked>();
   const dropped = isLog ? (rows[0]?.number ?? 1) - 1 : 0;
   const last = useRef({ top: 0, dropped });
 
@@ -53,8 +50,7 @@ export function Grid({ rows, columns: allColumns, isLog, isGrowing }: Props) {
 
   const first = Math.max(Math.floor(sight.top / ROW_HEIGHT) - SPARE_ROWS, 0);
   const visible = rows.slice(first, first + Math.ceil(sight.height / ROW_HEIGHT) + 2 * SPARE_ROWS);
-  const columns = allColumns.slice(0, MOST_COLUMNS);
-  const windowEnd = (row: Row | undefined) => row?.window && moment(Date.parse(row.window.end));
+  const columns = useMemo(() => allColumns.slice(0, MOST_COLUMNS), [allColumns]);
   const hasWindows = Boolean(rows[0]?.window);
   const gutter = hasWindows ? (windowEnd(rows[0])?.length ?? 0) : String(rows.length + dropped).length;
   const widths = [gutter, ...columns.map(widthOf)].map((width) => `calc(${width}ch + 26px)`);
@@ -107,26 +103,17 @@ export function Grid({ rows, columns: allColumns, isLog, isGrowing }: Props) {
             </tr>
           </thead>
           <tbody style={{ translate: `0 ${first * ROW_HEIGHT}px` }}>
-            {visible.map((row, offset) => {
-              const [members, place] = [membersOf(row.json), dropped + first + offset];
-              return (
-                <tr key={place} aria-rowindex={first + offset + 2} class={picked?.row === row ? "picked" : undefined}>
-                  <th class="gutter" onClick={() => pick({ row, place })}>
-                    {windowEnd(row) ?? place + 1}
-                  </th>
-                  {columns.map(({ name, isNumeric }) => (
-                    // biome-ignore lint/a11y/useKeyWithClickEvents: the table as a whole takes the keys
-                    <td
-                      key={name}
-                      class={classOf(members.get(name), isNumeric)}
-                      onClick={() => pick({ row, place, column: name })}
-                    >
-                      {shown(members.get(name))}
-                    </td>
-                  ))}
-                </tr>
-              );
-            })}
+            {visible.map((row, offset) => (
+              <Line
+                key={dropped + first + offset}
+                row={row}
+                place={dropped + first + offset}
+                dropped={dropped}
+                columns={columns}
+                isPicked={picked?.row === row}
+                onPick={pick}
+              />
+            ))}
           </tbody>
         </table>
       </section>
@@ -141,14 +128,4 @@ export function Grid({ rows, columns: allColumns, isLog, isGrowing }: Props) {
 function widthOf({ name, longest, isNumeric, hasNested }: Column): number {
   const values = longest + (hasNested ? 2 : 0);
   return Math.max(Math.min(name.length, WIDEST), isNumeric ? values : Math.min(values, WIDEST));
-}
-
-function classOf(json: Json | undefined, isNumeric: boolean | undefined): string {
-  return `${json && isNested(json) ? "nested" : kindOf(json ?? "null")}${isNumeric ? " numeric" : ""}`;
-}
-
-/** A value may be megabytes long, and its cell shows only the start. */
-function shown(json: Json | undefined): string {
-  const text = textOf(json ?? "");
-  return json && kindOf(json) === "number" ? text : text.slice(0, 4 * WIDEST);
 }
