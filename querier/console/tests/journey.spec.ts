@@ -1,9 +1,10 @@
 // A new user's way, and what the page does when the server goes away.
 
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { expect } from "@playwright/test";
-import { test } from "./console";
+import { Console, test } from "./console";
 import { ROOT } from "./server";
 
 test("from an empty server to a live chart, through a mistake, a stop and a crash", async ({ page, ui, server }) => {
@@ -85,6 +86,20 @@ test("the command that an empty server shows makes a stream appear", async ({ pa
   const command = await page.evaluate(() => navigator.clipboard.readText());
   execFileSync("sh", ["-c", command], { env: { ...process.env, no_proxy: "*" }, stdio: "ignore" });
   await expect(ui.field("status")).toContainText("200");
+});
+
+test("`npm run dev` serves the sources, and passes a query's rows on as they come", async ({ page, server }) => {
+  await server.post("s");
+  const dev = spawn(process.execPath, ["tools/dev.js"], { env: { PORT: "0", QUERIER_SERVER: server.url } });
+  try {
+    await page.goto(String(await once(dev.stdout, "data")).trim());
+    const ui = new Console(page);
+    await ui.run("SELECT n FROM s");
+    await server.post("s", [{ n: 7 }]);
+    await ui.shows([["7"]]);
+  } finally {
+    dev.kill();
+  }
 });
 
 test.describe(() => {

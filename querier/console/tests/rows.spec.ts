@@ -19,7 +19,7 @@ test("markup stays text in every place", async ({ page, ui, server }) => {
 
   await ui.run(`SELECT nested, '${MARKUP}' AS a, CAST('<b>' || nested AS INT) AS b FROM s`);
   await server.post("s", [record]);
-  await expect(ui.result.getByRole("note")).toContainText("<b>");
+  await expect(ui.result.getByRole("note").filter({ hasText: "CAST" })).toContainText("<b>");
   await ui.rows.getByRole("cell").first().click();
   await page.getByRole("region", { name: "Row", exact: true }).getByText("[1 item]").click();
   await expect(page.locator(".inspector q")).toHaveText([MARKUP, MARKUP]);
@@ -78,13 +78,15 @@ test("of 100,000 rows only those in sight are drawn, and any can be reached", as
 
 test("an estimate is marked, with its bound", async ({ ui, server }) => {
   await server.post("s");
+  await expect(ui.button("Watch records")).toBeVisible();
   await ui.run("SELECT APPROX_COUNT_DISTINCT(n) AS users FROM s WINDOWING TUMBLING(2000, RECORD)");
+  await expect(ui.result.getByRole("note")).toContainText("s is getting no records");
   await server.post(
     "s",
     Array.from({ length: 2000 }, (_, n) => ({ n })),
   );
   await expect(ui.result.getByText("estimated", { exact: true })).toBeVisible();
-  await expect(ui.result.getByRole("note")).toHaveText("APPROX_COUNT_DISTINCT(n) is an estimate, within 2%");
+  await expect(ui.result.getByRole("note").last()).toHaveText("APPROX_COUNT_DISTINCT(n) is an estimate, within 2%");
 });
 
 test("changes replace the row of their group", async ({ ui, server }) => {

@@ -1,7 +1,7 @@
 // Serves the console from its sources, bundled anew for each load of the page, and passes all else to a server.
 
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { extname } from "node:path";
 import { pipeline } from "node:stream";
@@ -15,11 +15,11 @@ const kinds = new Map([
   [".svg", "image/svg+xml"],
 ]);
 
-createServer((asked, answer) => {
+const front = createServer((asked, answer) => {
   const { url = "/", method, headers } = asked;
   const file = url === "/" ? "index.html" : /^\/console\/([\w-]+\.\w+)$/.exec(url)?.[1];
-  if (file) {
-    if (url === "/") spawnSync(process.execPath, ["tools/bundle.js"], { stdio: "inherit" });
+  if (url === "/") spawnSync(process.execPath, ["tools/bundle.js"], { stdio: "inherit" });
+  if (file && existsSync(`dist/${file}`)) {
     answer.setHeader("content-type", kinds.get(extname(file)) ?? "text/plain").end(readFileSync(`dist/${file}`));
     return;
   }
@@ -27,4 +27,8 @@ createServer((asked, answer) => {
     pipeline(reply, answer.writeHead(reply.statusCode ?? 502, reply.headers), () => passed.destroy());
   });
   asked.pipe(passed).on("error", () => answer.destroy());
-}).listen(port, "127.0.0.1", () => console.log(`http://127.0.0.1:${port}, for ${server}`));
+});
+front.listen(port, "127.0.0.1", () => {
+  const address = /** @type {import("node:net").AddressInfo} */ (front.address());
+  console.log(`http://127.0.0.1:${address.port}`);
+});

@@ -10,7 +10,7 @@ export interface Source {
   bad_records: number;
   rate: number;
   lag_ms: number;
-  history?: { retention: string | null; error: string | null };
+  history?: { retention: string | null; records: number; error: string | null };
   key?: (string | null)[];
   windowed?: boolean;
   rows?: number;

@@ -104,8 +104,13 @@ export function persistentExample(source: Source | undefined): string {
 }
 
 /** A table has its rows, and a stream that is quiet may have a past. Of any other, only new records can be had. */
-function isLive({ key, durable, rates = [], records }: Source): boolean {
-  return !key && !(durable && rates.every((rate) => rate === 0) && records > 0);
+function isLive(source: Source): boolean {
+  return !source.key && !(source.durable && isQuiet(source) && (source.history?.records || source.records) > 0);
+}
+
+/** Whether the page has lately seen it get no record. */
+export function isQuiet({ rates = [] }: Source): boolean {
+  return rates.every((rate) => rate === 0);
 }
 
 function from(source: Source, views: string): string {

@@ -79,7 +79,7 @@ function Tally({ run, rows }: { run: Run; rows: number }) {
   const facts = [
     counted(rows, "row"),
     duration((run.ended ?? Date.now()) - run.began),
-    run.phase.value === "running" && names.length > 0 ? `reading ${counted(rate, "record")}/s` : "",
+    run.phase.value === "running" && names.length > 0 ? `${counted(rate, "record")}/s in` : "",
   ];
   return <span class="tally">{run.id && facts.filter(Boolean).join(" · ")}</span>;
 }

@@ -3,8 +3,10 @@
 import type { Bound, Problem } from "../api/shapes";
 import { focusEditor, mistake } from "../editor/Editor";
 import { counted } from "../format";
+import { isQuiet } from "../sql/ideas";
 import { spelt } from "../sql/tokens";
 import type { Run } from "../state/run";
+import { sources } from "../state/server";
 import { draft } from "../state/workspace";
 import { MOST_COLUMNS } from "./Grid";
 import { Message, Note } from "./parts";
@@ -12,7 +14,13 @@ import { Message, Note } from "./parts";
 export function Notes({ run }: { run: Run; version: number }) {
   const { bounds, notices, dropped, columns } = run.result;
   const [problem, phase] = [run.problem.value, run.phase.value];
+  const isRead = (name: string) => phase === "running" && run.result.outline.sources.some((it) => it.name === name);
+  const forgetful = sources.value.filter((source) => isRead(source.name) && !source.durable && isQuiet(source));
   const remarks = [
+    ...forgetful.map(
+      ({ name }) =>
+        `\`${name}\` is getting no records, and has kept none. \`CREATE STREAM ${spelt(name)}\` makes it keep those to come`,
+    ),
     ...[...bounds.values()].map(describeBound),
     ...notices,
     ...(columns.size > MOST_COLUMNS
