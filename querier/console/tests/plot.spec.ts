@@ -113,6 +113,12 @@ test("rows that cannot be told apart have no chart, and none replaces another", 
   }
 });
 
+test("a column that is made from an aggregate is no key", () => {
+  const changes = [1, 2].map((n) => ({ k: "a", n, twice: 2 * n }));
+  const result = resultOf("SELECT k, COUNT(*) AS n, 2 * n AS twice GROUP BY k EMIT CHANGES", changes);
+  expect(result.latest()?.map(({ json }) => json)).toEqual(['{"k":"a","n":2,"twice":4}']);
+});
+
 test("only a query that repeats nothing and changes nothing is submitted again", () => {
   const isWatch = (sql: string) => outlineOf(sql, FUNCTIONS, SOURCES).isWatch;
   const watches = [

@@ -1,7 +1,8 @@
 // What the text of a query says about its result, since a clip does not tell a group's key from an aggregate.
 
 import type { Source, SqlFunction } from "../api/shapes";
-import { type Token, unquoted, wordsOf } from "./tokens";
+import { callsIn, type Select, selectOf, spelling, split, type Term, termsOf, upper } from "./select";
+import { type Token, unquoted } from "./tokens";
 
 /** A `count` is 0 where its group is absent; any other `measure` is then unknown. */
 export type Role = "key" | "count" | "measure";
@@ -26,65 +27,44 @@ export interface Outline {
   isWatch: boolean;
 }
 
-/** A token, with all that follows it in brackets. */
-type Term = Token[];
-
-const CLAUSES = "SELECT FROM SINCE UNTIL WHERE GROUP HAVING ORDER WINDOW WINDOWING EMIT LIMIT FOR".split(" ");
 const GENERATORS = ["TOP", "FREQ", "CUMFREQ", "QUANTILE"];
 
 export function outlineOf(sql: string, functions: SqlFunction[], known: Source[]): Outline {
-  const statements = split(termsOf(wordsOf(sql)), ";");
-  const statement = statements.at(-1) ?? [];
-  const isSelect = upper(statement[0]?.[0]) === "SELECT";
-  const clauses = clausesOf(isSelect ? statement : []);
-  const names = functions
-    .filter(({ kind }) => kind === "aggregate")
-    .flatMap((it) => [it.name, ...it.aliases.split(", ")]);
-  const aggregates = (tokens: Token[]) => callsIn(tokens).some((name) => [...names, ...GENERATORS].includes(name));
+  const select = selectOf(sql);
+  const { tokens, clauses, items, keywords } = select;
+  const aggregates = functions.filter(({ kind }) => kind === "aggregate");
+  const names = [
+    ...GENERATORS,
+    ...aggregates.flatMap(({ name, aliases }) => [name, ...aliases.split(", ").filter(Boolean)]),
+  ];
+  const hasAggregate = (tokens: Token[]) => callsIn(tokens).some((name) => names.includes(name));
 
-  const items = split(clauses.get("SELECT") ?? [], ",");
-  const groups = split(clauses.get("GROUP")?.slice(1) ?? [], ",");
-  const isGrouped = items.some((item) => aggregates(item.flat()));
-  const generator = callsIn(items.flat(2)).find((name) => GENERATORS.includes(name));
-  const sources = sourcesOf(statement.flat(), known);
+  const sources = clauses.size > 0 ? sourcesOf(tokens, known) : [];
   const table = sources.every(({ key }) => key) ? sources[0] : undefined;
-  const isWhole = items.length === 1 && spelling(items[0] ?? []) === "*" && clauses.get("FROM")?.length === 1;
+  const isWhole = spelling(clauses.get("SELECT") ?? []) === "*" && clauses.get("FROM")?.length === 1;
 
-  const windowing = clauses.get("WINDOWING")?.flat().map(upper);
-  const words = statement
-    .flat()
-    .filter(({ kind }) => kind === "keyword")
-    .map(upper);
-  const windows = windowing
-    ? windowing.includes("ALL")
-      ? "cumulative"
-      : "clock"
-    : words.includes("WINDOW")
-      ? "event"
-      : undefined;
+  const windows = windowsOf(select);
   const emitsChanges = upper(clauses.get("EMIT")?.[0]?.[0]) === "CHANGES";
-  // A change of a window's row has no label but its own columns, and a session's bounds move.
-  const showsWindow = items.some((item) => /^WINDOW(START|END)$/.test(upper(item[0]?.[0])));
-  const hidesWindow =
-    windows === "event" && emitsChanges && (!showsWindow || statement.flat().map(upper).includes("SESSION"));
-  const showsKeys = !hidesWindow && groups.every((group) => items.some((item, at) => isItem(group, item, at + 1)));
-  const isTimed = words.includes("FOR") || callsIn(statement.flat()).includes("STREAM");
-  const isEndless = isSelect && !isTimed && !words.includes("UNTIL") && (!table || emitsChanges);
-  const answersAtEnd =
-    isEndless && (isGrouped || clauses.has("ORDER")) && !windows && !words.includes("WINDOWING") && !emitsChanges;
-  const hasQuota = words.includes("LIMIT") && !windowing;
+  const isGrouped = hasAggregate(items.flat(2));
+  const roles = isGrouped ? rolesOf(select, hasAggregate, windows === "event" && emitsChanges) : undefined;
+  const generator = callsIn(items.flat(2)).find((name) => GENERATORS.includes(name));
+
+  const isTimed = keywords.has("FOR") || keywords.has("UNTIL") || callsIn(tokens).includes("STREAM");
+  const isEndless = clauses.size > 0 && !isTimed && (!table || emitsChanges);
+  const answersEarly = emitsChanges || keywords.has("WINDOW") || keywords.has("WINDOWING");
+  const endsAtLimit = keywords.has("LIMIT") && !clauses.has("WINDOWING");
   return {
     sources,
-    isSummary: isSelect && (isGrouped ? showsKeys : aggregates(statement.flat()) || table !== undefined),
-    roles: isGrouped && showsKeys ? items.flatMap((item) => rolesOf(item, aggregates(item.flat()))) : undefined,
+    isSummary: isGrouped ? roles !== undefined : hasAggregate(tokens) || table !== undefined,
+    roles,
     tableKey: isWhole && !table?.windowed && table?.key?.every((name) => name !== null) ? table.key : undefined,
     generator,
     windows,
     emitsChanges,
     isOrdered: clauses.has("ORDER"),
     isCut: generator === "TOP" || clauses.has("HAVING") || clauses.has("LIMIT"),
-    answersAtEnd,
-    isWatch: isEndless && statements.length === 1 && !words.includes("SINCE") && !hasQuota,
+    answersAtEnd: isEndless && !answersEarly && (isGrouped || clauses.has("ORDER")),
+    isWatch: isEndless && select.isAlone && !keywords.has("SINCE") && !endsAtLimit,
   };
 }
 
@@ -95,8 +75,24 @@ export function sourcesOf(words: Token[], known: Source[]): Source[] {
   return known.length === 1 && named.every((name) => name.toUpperCase() === "STREAM") ? known : sources;
 }
 
-function rolesOf(item: Term[], isAggregate: boolean): Role[] {
-  if (!isAggregate) return ["key"];
+function windowsOf({ clauses, keywords }: Select): Outline["windows"] {
+  const windowing = clauses.get("WINDOWING")?.flat().map(upper);
+  if (windowing) return windowing.includes("ALL") ? "cumulative" : "clock";
+  return keywords.has("WINDOW") ? "event" : undefined;
+}
+
+function rolesOf({ tokens, items, groups }: Select, hasAggregate: (tokens: Token[]) => boolean, needsBounds: boolean) {
+  const isBound = (item: Term[]) => /^WINDOW(START|END)$/.test(upper(item[0]?.[0]));
+  // A change has no window but that in its own columns, and a session's bounds move.
+  if (needsBounds && (!items.some(isBound) || tokens.map(upper).includes("SESSION"))) return undefined;
+  if (!groups.every((group) => items.some((item, at) => isItem(group, item, at + 1)))) return undefined;
+  return items.flatMap((item, at): Role[] => {
+    if (hasAggregate(item.flat())) return rolesOfAggregate(item);
+    return [isBound(item) || groups.some((group) => isItem(group, item, at + 1)) ? "key" : "measure"];
+  });
+}
+
+function rolesOfAggregate(item: Term[]): Role[] {
   const call = item[0] ?? [];
   const name = upper(call[0]);
   if (name === "TOP") {
@@ -114,58 +110,4 @@ function isItem(group: Term[], item: Term[], place: number): boolean {
   const alias = item[item.length - 2]?.[0]?.kind === "symbol" ? [] : item.slice(-1);
   const text = spelling(group);
   return text.toUpperCase() === "ALL" || [String(place), spelling(unaliased), spelling(alias)].includes(text);
-}
-
-function termsOf(tokens: Token[]): Term[] {
-  const terms: Term[] = [];
-  let depth = 0;
-  for (const token of tokens) {
-    const last = terms.at(-1);
-    const opens = token.text === "(" || token.text === "[";
-    if (last && (depth > 0 || (opens && !["symbol", "keyword"].includes(last[0]?.kind ?? "")))) last.push(token);
-    else terms.push([token]);
-    depth += opens ? 1 : token.text === ")" || token.text === "]" ? -1 : 0;
-  }
-  return terms;
-}
-
-function clausesOf(statement: Term[]): Map<string, Term[]> {
-  const clauses = new Map<string, Term[]>();
-  let clause: Term[] = [];
-  statement.forEach((term, at) => {
-    const word = term[0]?.kind === "keyword" ? upper(term[0]) : "";
-    // A field may be named `order` or `group`.
-    const lacksBy = (word === "ORDER" || word === "GROUP") && upper(statement[at + 1]?.[0]) !== "BY";
-    if (CLAUSES.includes(word) && !lacksBy) {
-      clause = [];
-      clauses.set(word, clause);
-    } else {
-      clause.push(term);
-    }
-  });
-  return clauses;
-}
-
-function split(terms: Term[], separator: string): Term[][] {
-  const parts: Term[][] = [[]];
-  for (const term of terms) {
-    if (term[0]?.text === separator) parts.push([]);
-    else parts.at(-1)?.push(term);
-  }
-  return parts.filter((part) => part.length > 0);
-}
-
-function callsIn(tokens: Token[]): string[] {
-  return tokens.filter((_, at) => tokens[at + 1]?.text === "(").map(upper);
-}
-
-function spelling(terms: Term[]): string {
-  return terms
-    .flat()
-    .map((token) => (token.kind === "call" ? upper(token) : unquoted(token)))
-    .join(" ");
-}
-
-function upper(token: Token | undefined): string {
-  return token?.text.toUpperCase() ?? "";
 }
