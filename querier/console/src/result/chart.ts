@@ -84,7 +84,7 @@ function optionsOf({ style, series }: Plot, { color, borderColor, fontFamily }: 
     type: "linear",
     bounds: "data",
     afterBuildTicks: roundTicks,
-    ticks: { maxRotation: 0, align: "inner", callback: timeLabel },
+    ticks: { maxRotation: 0, callback: timeLabel },
   } as const;
   const scales = {
     lines: { x: time, y: value },
@@ -147,9 +147,11 @@ function roundTicks(axis: Scale): void {
   const least = (axis.max - axis.min) / 1000 / room;
   const step = 1000 * (STEPS.find((step) => step >= least) ?? Math.ceil(least / 86_400) * 86_400);
   const zone = new Date(axis.min).getTimezoneOffset() * 60_000;
-  const first = Math.ceil((axis.min - zone) / step) * step + zone;
+  // A label that stuck out at either end would make the chart shift.
+  const margin = (least * 1000) / 3;
+  const first = Math.ceil((axis.min + margin - zone) / step) * step + zone;
   axis.ticks = [];
-  for (let value = first; value <= axis.max; value += step) axis.ticks.push({ value });
+  for (let value = first; value <= axis.max - margin; value += step) axis.ticks.push({ value });
 }
 
 function timeLabel(time: string | number, _: number, [first, second]: Tick[]): string {
