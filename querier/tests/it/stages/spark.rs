@@ -10,13 +10,19 @@ use tokio::process::{Child, Command};
 
 use super::workload::{KEYS, Workload, round};
 use crate::service::cluster::Site;
-use crate::service::harness::{Node, eventually};
+use crate::service::harness::{Node, eventually, ran};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+const PROGRAM: &str = env!("CARGO_BIN_EXE_querier");
+const ON_TWO_EXECUTORS: &str =
+    "submit --files querier --conf spark.cores.max=2 --conf spark.scheduler.minRegisteredResourcesRatio=1";
+
+/// A task whose assignment is of another version, and whose records do not fit in the pipe.
+const OF_ANOTHER_VERSION: &str = "import sys, querier_spark; querier_spark.run_stage(sys.argv[1], 'filter', bytes([1, 9]), [(b'R', [bytes(9 << 20)])])";
 
 /// The executors' `querier`. It notes each stage with its executor's process, and waits while there is a file `hold`.
 const ON_EXECUTORS: &str = r#"#!/bin/sh
-cd "$(dirname "$0")"
+cd "$FOLDER"
 executor=$$
 until [ "$(ps -o comm= -p $executor)" = java ]; do executor=$(($(ps -o ppid= -p $executor))); done
 echo "$2 $executor" >>stages
@@ -34,6 +40,9 @@ struct Job {
 #[tokio::test]
 async fn a_hundred_queries_give_the_answers_of_a_run_though_an_executor_and_then_the_driver_are_killed() {
     let mut job = Job::new().await;
+    let mut python = Command::new(format!("{ROOT}/.tools/spark/bin/python"));
+    let refused = python.args(["-c", OF_ANOTHER_VERSION, PROGRAM]).stderr(Stdio::piped()).spawn().unwrap();
+    ran(refused).await.says(1, &["StageError: querier stage filter, on ", "has version 9 of partial results"]);
     let driver = job.submit().await;
 
     let workload = Workload::submit(&job.api).await;
@@ -74,7 +83,8 @@ impl Job {
         let bus = pubsub_connect::connect(&format!("{}&partitions=4", site.url)).await.unwrap();
         let (topic, api) =
             (bus.publisher(&site.service).await.unwrap(), site.node("api", "--recovery-timeout 5m").await);
-        std::fs::write(api.path("querier"), ON_EXECUTORS.replace("$PROGRAM", env!("CARGO_BIN_EXE_querier"))).unwrap();
+        let script = ON_EXECUTORS.replace("$PROGRAM", PROGRAM).replace("$FOLDER", api.folder.path().to_str().unwrap());
+        std::fs::write(api.path("querier"), script).unwrap();
         std::fs::set_permissions(api.path("querier"), PermissionsExt::from_mode(0o755)).unwrap();
         Self { site, api, topic, published: 0 }
     }
@@ -89,15 +99,8 @@ impl Job {
         let flags =
             format!("{flags} --pubsub {url} --service {service} --fan-in 2").replace("/var/lib/querier", "state");
         let mut command = Command::new(format!("{ROOT}/scripts/spark"));
-        command.args([
-            "submit",
-            "--conf",
-            "spark.cores.max=2",
-            "--conf",
-            "spark.scheduler.minRegisteredResourcesRatio=1",
-        ]);
-        command.arg(format!("{ROOT}/.tools/spark/bin/querier_spark.py")).args(flags.split_whitespace());
-        command.args(["--querier", env!("CARGO_BIN_EXE_querier"), "--executor-querier"]).arg(self.api.path("querier"));
+        command.args(ON_TWO_EXECUTORS.split(' ')).arg(format!("{ROOT}/.tools/spark/bin/querier_spark.py"));
+        command.args(flags.split_whitespace()).args(["--querier", PROGRAM, "--executor-querier", "./querier"]);
         command.current_dir(self.api.folder.path()).env("SPARK_LOCAL_DIRS", self.api.folder.path());
         let (reader, writer) = std::io::pipe().unwrap();
         let jvm =

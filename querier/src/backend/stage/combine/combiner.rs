@@ -40,7 +40,7 @@ pub(super) struct Combiner {
 pub(super) struct Running {
     pub(super) about: About,
     pub(super) querier: Querier,
-    outlet: Outlet,
+    pub(super) outlet: Outlet,
 }
 
 pub(super) struct Waiting {
@@ -115,13 +115,13 @@ impl Combiner {
             }
         }
         self.count(id, &tally, began);
-        Ok(self.pass_boundary(began)?)
+        Ok(self.pass_boundary(began, vec![self.progress.put()])?)
     }
 
     pub(super) fn idle(&mut self) -> Result<()> {
         if self.open.is_none() {
             self.pace = Default::default();
-            self.pass_boundary(Instant::now())?;
+            self.pass_boundary(Instant::now(), Vec::new())?;
         }
         Ok(())
     }
@@ -165,7 +165,7 @@ impl Combiner {
     }
 
     /// Moves every query's time on. All that the topic had at the given instant has been read.
-    fn pass_boundary(&mut self, read_at: Instant) -> crate::Result<()> {
+    fn pass_boundary(&mut self, read_at: Instant, mut changes: Vec<Change>) -> crate::Result<()> {
         let (now, first_heard) = (SystemTime::now(), *self.first_heard.get_or_insert_with(Instant::now));
         if first_heard.elapsed() > self.options.lease {
             self.unclaimed.clear();
@@ -175,11 +175,9 @@ impl Combiner {
             (partition, querier_engine::Progress::Quiet(read_at.saturating_duration_since(*busy)))
         };
         let partitions: Vec<_> = self.progress.partitions.iter().map(quiet).collect();
-        let (mut changes, mut clips, most) = (Vec::new(), Vec::new(), self.options.max_backlog);
-        self.running.retain(|&number, running| {
-            changes.extend((!running.outlet.has_reader()).then(|| saved::forget(number)).into_iter().flatten());
-            running.outlet.has_reader()
-        });
+        let (mut clips, most) = (Vec::new(), self.options.max_backlog);
+        let abandoned = self.running.extract_if(.., |_, running| !running.outlet.has_reader());
+        changes.extend(abandoned.flat_map(|(number, _)| saved::forget(number)));
         for (&number, Running { querier, outlet, .. }) in &mut self.running {
             if outlet.backlog() > most {
                 querier.fail(too_slow(&format!("fell more than {most} bytes behind")));
@@ -208,7 +206,7 @@ impl Combiner {
             saved::snapshot(number, &mut querier, &mut changes)?;
             started.push((number, Running { about, querier, outlet }));
         }
-        changes.push(self.progress.put());
+        changes.extend((!started.is_empty()).then(|| self.progress.put()));
         self.store.commit(&changes)?;
         for (number, clip) in clips {
             let is_last = clip.is_last();
@@ -220,11 +218,5 @@ impl Combiner {
         started.iter().for_each(|(_, running)| running.outlet.send(wire::signal(Signal::Acknowledge, None)));
         self.running.extend(started);
         Ok(())
-    }
-}
-
-impl Running {
-    pub(super) fn has_reader(&self) -> bool {
-        self.outlet.has_reader()
     }
 }

@@ -88,7 +88,7 @@ impl Combiner {
     }
 
     fn listened(&self) -> impl Iterator<Item = (&u64, &Running)> {
-        self.running.iter().filter(|(_, running)| running.has_reader())
+        self.running.iter().filter(|(_, running)| running.outlet.has_reader())
     }
 
     /// The number of the query with this id, or else of every query.

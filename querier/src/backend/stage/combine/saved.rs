@@ -16,7 +16,7 @@ use crate::{Mode, Querier, Query};
 const BATCHES: &str = "batches";
 const RUNNING: &str = "running";
 
-/// How far the stage has come. Each commit holds it, beside the state of the queries.
+/// How far the stage has come. It is committed as one with the state of the queries.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Progress {
     topic: String,
@@ -93,9 +93,11 @@ pub(super) fn load(store: &Arc<Store>, options: &Options) -> Result<(Progress, V
             }
         }
     }
+    let progress = Progress { declared, ..progress };
+    dropped.push(progress.put());
     store.commit(&dropped)?;
     queries.sort_by_key(|&(number, ..)| number);
-    Ok((Progress { declared, ..progress }, queries))
+    Ok((progress, queries))
 }
 
 fn resume(snapshot: &Snapshot, number: u64, options: &Options, is_as_declared: bool) -> Result<(About, Querier)> {
