@@ -45,7 +45,7 @@ class Job:
         options = {"kafka.bootstrap.servers": servers, "kafka.batch.size": "500000", "kafka.linger.ms": "100"}
         spread = lines.withColumn("partition", (f.monotonically_increasing_id() % PARTITIONS).cast("int"))
         spread.write.format("kafka").options(topic=topic, **options).save()
-        return self.spark.read.format("kafka").options(subscribe=topic, **options).load()
+        return self.spark.read.format("kafka").options(subscribe=topic, **options, **driver.SOURCE_OPTIONS).load()
 
     @contextmanager
     def queries(self, count: int, who: str | None = None) -> Iterator[None]:
@@ -56,9 +56,12 @@ class Job:
         if who:
             self.answers[who].append([(row["n"], row["total"]) for row in rows])
 
-    def querier(self, messages: DataFrame, count: int, who: str | None = None) -> float:
+    def batch(self, messages: DataFrame) -> float:
+        return timed(lambda: self.backend.run_batch(messages, next(self.batches)))
+
+    def querier(self, messages: DataFrame, count: int, who: str) -> float:
         with self.queries(count, who):
-            return timed(lambda: self.backend.run_batch(messages, next(self.batches)))
+            return self.batch(messages)
 
     def sql(self, messages: DataFrame) -> float:
         records = messages.select(
@@ -68,28 +71,27 @@ class Job:
         answer = matches.agg(f.count("*"), f.sum("latency_ms"))
         return timed(lambda: self.answers["sql"].append([(row[0], row[1]) for row in answer.collect()]))
 
-    def stages(self, count: int, lines: list[bytes]) -> dict[str, float]:
-        """The milliseconds that each stage takes with no Spark around it, and the size of one task's results."""
-        with self.queries(count):
-            self.backend.send(driver.BEGIN, struct.pack("<Q", next(self.batches)))
-            run = partial(
-                driver.run_stage, self.orders["program"], assignment=driver.read_frame(self.backend.output)[1]
-            )
-            tasks = [run("filter", frames=[records(number, lines)]) for number in range(FAN_IN)]
+    def costs(self, few: DataFrame, lines: list[bytes]) -> dict[str, float]:
+        """What a batch costs apart from its records, with the running queries. The stages are timed without Spark."""
+        self.backend.send(driver.BEGIN, struct.pack("<Q", next(self.batches)))
+        run = partial(driver.run_stage, self.orders["program"], assignment=driver.read_frame(self.backend.output)[1])
+        tasks = [run("filter", frames=[records(number, lines)]) for number in range(FAN_IN)]
+        frames = [(driver.RESULTS, [results]) for results in tasks]
 
-            def combine() -> None:
-                for results in tasks:
-                    self.backend.send(driver.RESULTS, results)
-                self.backend.send(driver.COMMIT)
-                driver.read_frame(self.backend.output)
+        def combine() -> None:
+            for results in tasks:
+                self.backend.send(driver.RESULTS, results)
+            self.backend.send(driver.COMMIT)
+            driver.read_frame(self.backend.output)
 
-            return {
-                "a filter with no records, in ms": 1000 * timed(lambda: run("filter", frames=[])),
-                "one task's results, in kB": len(tasks[0]) / 1000,
-                "a merge of 16, in ms": 1000
-                * timed(lambda: run("merge", frames=[(driver.RESULTS, [t]) for t in tasks])),
-                "combining and saving 16, in ms": 1000 * timed(combine),
-            }
+        return {
+            "one task's results, in bytes": len(tasks[0]),
+            "a filter with no records, in ms": 1000 * timed(lambda: run("filter", frames=[])),
+            "a merge of 16, in ms": 1000 * timed(lambda: run("merge", frames=frames)),
+            "combining and saving 16, in ms": 1000 * timed(combine),
+            "a batch of two records, in ms": 1000 * self.batch(few),
+            "the same in 18 tasks and 2 merges, in ms": 1000 * self.batch(few.repartition(FAN_IN + 2, "partition")),
+        }
 
 
 def records(partition: int, lines: list[bytes]) -> driver.Frame:
@@ -124,22 +126,13 @@ def main(orders_file: Path, report: Path) -> None:
             "read": lambda: timed(whole.agg(f.sum(f.length("value"))).collect),
         },
     )
-    small = best(
-        orders["rounds"],
-        {
-            "a batch of two records, 1 query": partial(job.querier, few, 1),
-            "the same, 1,000 queries": partial(job.querier, few, many),
-            "the same in 32 tasks and 2 merges, 1 query": partial(
-                job.querier, few.repartition(2 * FAN_IN, "partition"), 1
-            ),
-        },
-    )
-    costs = {work: f"{took * 1000:.0f} ms" for work, took in small.items()}
     with Path(orders["events"]).open("rb") as file:
         sample = [line.rstrip() for line in itertools.islice(file, TASK_RECORDS)]
+    costs = {}
     for count in (1, many):
-        runs = [job.stages(count, sample) for _ in range(orders["rounds"])]
-        costs |= {f"{count:,} at once: {work}": f"{min(run[work] for run in runs):.1f}" for work in runs[0]}
+        with job.queries(count):
+            runs = [job.costs(few, sample) for _ in range(orders["rounds"])]
+        costs |= {f"{count:,} at once: {work}": f"{min(run[work] for run in runs):,.1f}" for work in runs[0]}
     job.backend.close()
     report.write_text(json.dumps({"seconds": seconds, "answers": job.answers, "costs": costs}))
 

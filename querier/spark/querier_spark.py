@@ -32,6 +32,14 @@ BEGIN, ASSIGNMENT, RECORDS, RESULTS, COMMIT, SAVED, IDLE = b"B", b"A", b"R", b"P
 RESULTS_SCHEMA = "task int, results binary"
 PIPE_BYTES = 1 << 20
 
+SOURCE_OPTIONS = {
+    "kafka.isolation.level": "read_committed",
+    # Spark asks the broker for offsets after each poll, and at a partition's end that waits behind an empty fetch.
+    "kafka.max.poll.records": "20000",
+    "kafka.max.partition.fetch.bytes": str(4 << 20),
+    "kafka.fetch.max.wait.ms": "10",
+}
+
 Piece = bytes | memoryview
 Frame = tuple[bytes, Sequence[Piece]]
 
@@ -181,7 +189,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     arguments.option = {
         "kafka.bootstrap.servers": url.netloc,
         "subscribe": unquote(url.path[1:]),
-        "kafka.isolation.level": "read_committed",
+        **SOURCE_OPTIONS,
         **dict(option.split("=", 1) for option in arguments.option),
     }
     return arguments, ["--stream", arguments.stream, "--data-dir", str(arguments.data_dir), *others]

@@ -17,8 +17,8 @@ KAFKA_PORT = 19492
 
 
 def spark(bench: Bench) -> Iterator[Row]:
-    """One batch of 500 MB from Kafka, on two executors of one core each. The peer is Spark SQL with `from_json`."""
-    source, mix = web_events.plain(bench.scaled(5e8)), filters.mix(1_000)
+    """One batch of 400 MB from Kafka, on two executors of one core each. The peer is Spark SQL with `from_json`."""
+    source, mix = web_events.plain(bench.scaled(4e8)), filters.mix(1_000)
     _, expected = filters.true_answers(source, mix)
     pubsub, orders, report = f"sqlite://{bench.scratch}/bus.db", bench.scratch / "orders", bench.scratch / "report"
     with kafka(), serve_in(bench, bench.scratch, "--role=api", f"--pubsub={pubsub}", "--accept-timeout=1m") as api:

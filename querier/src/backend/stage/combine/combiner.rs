@@ -66,7 +66,7 @@ impl Combiner {
         let store = Store::open(&options.data_dir)?;
         let (progress, queries) = saved::load(&store, &options)?;
         let (mut running, mut unclaimed) = (BTreeMap::new(), HashMap::new());
-        for (number, about, querier) in queries {
+        for (number, (about, querier)) in queries {
             let ((outlet, inlet), mut first) = (outlet::pair(), wire::signal(Signal::Acknowledge, None));
             first.meta.notices.push("the query goes on from its saved state, and each record counts once".into());
             outlet.send(first);

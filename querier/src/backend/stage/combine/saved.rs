@@ -1,6 +1,6 @@
 //! What the stage keeps in its data folder. `docs/formats.md` describes it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -72,9 +72,12 @@ pub(super) fn snapshot(number: u64, querier: &mut Querier, changes: &mut Vec<Cha
     Ok(())
 }
 
-/// The progress, and the queries by their numbers. One that cannot go on is dropped, and so begins again if its client
+/// Queries by their numbers.
+type Resumed = BTreeMap<u64, (About, Querier)>;
+
+/// A query that cannot go on is dropped, and so begins again if its client
 /// asks, which then says that the answer is partial.
-pub(super) fn load(store: &Arc<Store>, options: &Options) -> Result<(Progress, Vec<(u64, About, Querier)>)> {
+pub(super) fn load(store: &Arc<Store>, options: &Options) -> Result<(Progress, Resumed)> {
     let (snapshot, declared) = (store.snapshot()?, options.terms.declared.clone());
     let progress = match snapshot.document(BATCHES, "")? {
         Some(document) => serde_json::from_slice(&document).map_err(|_| store.damaged("the last batch's id"))?,
@@ -82,11 +85,11 @@ pub(super) fn load(store: &Arc<Store>, options: &Options) -> Result<(Progress, V
     };
     let Progress { topic, .. } = &progress;
     ensure!(*topic == options.topic, "the data folder is that of the topic {topic:?}; give another --data-dir");
-    let (mut queries, mut dropped) = (Vec::new(), Vec::new());
+    let (mut queries, mut dropped) = (Resumed::new(), Vec::new());
     for name in snapshot.names(RUNNING)? {
         let number = name.parse().map_err(|_| store.damaged("a query's number"))?;
         match resume(&snapshot, number, options, progress.declared == declared) {
-            Ok((about, querier)) => queries.push((number, about, querier)),
+            Ok(query) => drop(queries.insert(number, query)),
             Err(error) => {
                 tracing::warn!(number, error = format!("{error:#}"), "a saved query cannot go on");
                 dropped.extend(forget(number));
@@ -96,7 +99,6 @@ pub(super) fn load(store: &Arc<Store>, options: &Options) -> Result<(Progress, V
     let progress = Progress { declared, ..progress };
     dropped.push(progress.put());
     store.commit(&dropped)?;
-    queries.sort_by_key(|&(number, ..)| number);
     Ok((progress, queries))
 }
 
