@@ -128,7 +128,7 @@ def main(orders_file: Path, report: Path) -> None:
     )
     with Path(orders["events"]).open("rb") as file:
         sample = [line.rstrip() for line in itertools.islice(file, TASK_RECORDS)]
-    costs = {}
+    costs: dict[str, str] = {}
     for count in (1, many):
         with job.queries(count):
             runs = [job.costs(few, sample) for _ in range(orders["rounds"])]

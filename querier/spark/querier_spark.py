@@ -205,6 +205,9 @@ def main() -> int:
         sys.exit(f"error: cannot run {arguments.querier}: {error.strerror}; say where it is with --querier")
     try:
         spark = SparkSession.builder.appName("querier").getOrCreate()
+        if backend.process.poll() is not None:
+            # It has refused its flags, its folder or its PubSub, and has said why.
+            return backend.process.returncode
         # Spark runs no batch on a quiet topic. These events move time on instead.
         spark.conf.set("spark.sql.streaming.noDataProgressEventInterval", "100ms")
         spark.streams.addListener(backend)
