@@ -34,6 +34,11 @@ pub fn end_source(querier: &mut Querier, source: usize, now: SystemTime) {
     }
 }
 
+/// Has it give a notice, unless it has given that one.
+pub fn notice(querier: &mut Querier, text: &str) {
+    querier.notice(text);
+}
+
 /// How many rows have passed the filters that its records meet first.
 pub fn matched(querier: &Querier) -> u64 {
     querier.matched

@@ -1,11 +1,9 @@
 //! What `SHOW STREAMS` says of a history.
 
-use std::time::{Duration, SystemTime};
-
+use querier_record::time::timestamp;
 use serde::Serialize;
 
 use super::Histories;
-use crate::backend::listing::timestamp;
 
 /// What is sealed of a stream.
 #[derive(Default, Serialize)]
@@ -29,11 +27,9 @@ impl Histories {
             Err(error) => return Some(HistoryRow { error: Some(error.to_string()), ..HistoryRow::default() }),
         };
         let (snapshot, age) = (history.archive.snapshot(), history.retention.lock().age);
-        let time =
-            |micros: i64| timestamp(SystemTime::UNIX_EPOCH + Duration::from_micros(micros.max(0).unsigned_abs()));
         Some(HistoryRow {
             retention: Some(humantime::format_duration(age).to_string()),
-            earliest: snapshot.times().map(|times| time(*times.start())),
+            earliest: snapshot.times().map(|times| timestamp(*times.start()).to_string()),
             records: snapshot.segments.iter().map(|segment| segment.summary().rows).sum(),
             segments: snapshot.segments.len(),
             bytes: snapshot.file_bytes(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use querier_engine::{Plan, host};
 use querier_history::{Group, Segment, Snapshot};
+use querier_record::time;
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -68,6 +69,11 @@ impl Replay {
         gate: &Mutex<Gate>,
         feed: impl FnMut(u32) -> Arc<Feed>,
     ) -> Result<()> {
+        if let Some(earliest) = self.wanted.shortfall(&self.snapshot).map(time::timestamp) {
+            let name = &self.opener.history.name;
+            let notice = format!("the history of `{name}` begins at {earliest}, by when its records were stored");
+            self.with_querier(move |querier| host::notice(querier, &notice)).await?;
+        }
         let question = self.question();
         if let Some(question) = &question {
             self.recall(question).await?;

@@ -37,9 +37,16 @@ impl Wanted {
     /// The span, with each end open that cuts nothing off a snapshot. So `SINCE 1 DAY AGO` stays the same span of a
     /// younger history, as time goes by. There is none for a query that has begun.
     pub(super) fn span(&self, snapshot: &Snapshot<Cursor>) -> Option<Range<Micros>> {
-        let kept = snapshot.times().filter(|_| self.from.positions().next().is_none())?;
+        let kept = snapshot.times().filter(|_| !self.has_begun())?;
         let start = if self.times.start <= *kept.start() { Micros::MIN } else { self.times.start };
         Some(start..if self.times.end > *kept.end() { Micros::MAX } else { self.times.end })
+    }
+
+    /// Where a history begins, if the query names a time that has expired, or ends before then.
+    pub(super) fn shortfall(&self, snapshot: &Snapshot<Cursor>) -> Option<Micros> {
+        let (earliest, expired) = (*snapshot.times()?.start(), snapshot.expired().latest());
+        let is_short = self.times.end <= earliest || (self.from.time().is_some() && self.times.start <= expired);
+        (is_short && !self.has_begun()).then_some(earliest)
     }
 
     /// Wants nothing before a cursor any more.
@@ -80,6 +87,10 @@ impl Wanted {
         let mut end = self.from.clone();
         end.catch_up(snapshot.cursor());
         end
+    }
+
+    fn has_begun(&self) -> bool {
+        self.from.positions().next().is_some()
     }
 
     fn is_ahead(&self, partition: u32, offset: Offset) -> bool {

@@ -36,6 +36,10 @@ impl Querier {
         missed
     }
 
+    pub(crate) fn notice(&mut self, text: &str) {
+        self.notices.add(text, || text.to_owned());
+    }
+
     pub(crate) fn inputs(&self) -> &Inputs {
         &self.inputs
     }

@@ -26,11 +26,16 @@ async fn the_oldest_records_go_by_size_and_by_age() {
     let lab = three_segments().await;
     let count = "SELECT COUNT(*) AS c FROM s SINCE EARLIEST UNTIL NOW";
     assert_eq!(lab.rows(count).await, [json!({"c": 30})]);
+    let is_told = async |span: &str| {
+        lab.doubts(&format!("SELECT n FROM s {span}")).await.1.contains("the history of `s` begins at 2")
+    };
+    assert!(is_told("SINCE '2013-01-01' UNTIL '2013-01-02'").await && !is_told("SINCE 1 HOUR AGO UNTIL NOW").await);
     let size = lab.has_sealed(30).await["bytes"].as_u64().unwrap() - 1;
     lab.rows(&format!("CREATE OR REPLACE STREAM s WITH ({EAGER}, RETENTION_SIZE = '{size}B')")).await;
     lab.has_sealed(20).await;
     assert_eq!(lab.past("SINCE 1 HOUR AGO UNTIL NOW").await, Vec::from_iter(10..30));
     assert_eq!(lab.rows(count).await, [json!({"c": 20})]);
+    assert!(is_told("SINCE 1 HOUR AGO UNTIL NOW").await && !is_told("SINCE EARLIEST UNTIL NOW").await);
 
     lab.rows("CREATE OR REPLACE STREAM s WITH (RETENTION = '1 ms')").await;
     eventually(|| lab.segments().is_empty() && lab.logged() == 0).await;
