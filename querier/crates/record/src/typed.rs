@@ -52,84 +52,106 @@ impl Typed {
         }
     }
 
-    /// What the scanner would have read in these records.
-    pub(crate) fn read<'a>(&'a self, rows: &[u32], spelling: Spelling, arena: &'a Arena) -> Column<'a> {
-        match &self.values {
-            Values::Bool(values) => self.coded(rows, arena, [false, true].map(Value::Bool), |row| values[row].into()),
-            Values::Int(values) => {
-                let least = values.iter().copied().min().unwrap_or(0);
-                let most = values.iter().copied().max().unwrap_or(0);
-                if most.abs_diff(least) < MOST_CODES as u64 {
-                    self.coded(rows, arena, (least..=most).map(Value::Int), |row| (values[row] - least) as u16)
-                } else {
-                    self.plain(rows, arena, Kind::Int, |row| Value::Int(values[row]))
-                }
+    /// What the scanner would have read in these records, or else in all.
+    pub(crate) fn read<'a>(&'a self, rows: Option<&[usize]>, spelling: Spelling, arena: &'a Arena) -> Column<'a> {
+        let reading = Reading { of: self, rows, arena };
+        let mut digits = String::new();
+        let mut spell = |float| match spelling {
+            Spelling::Parsed => Value::Float(float),
+            Spelling::Kept => {
+                digits.clear();
+                json::write(&mut digits, Value::Float(float));
+                Value::Digits(arena.alloc_str(&digits))
             }
+        };
+        match &self.values {
+            Values::Bool(values) => reading.coded(values, [false, true].map(Value::Bool), u16::from),
+            Values::Int(values) => match narrow_range(values) {
+                Some((least, most)) => reading.coded(values, (least..=most).map(Value::Int), |it| (it - least) as u16),
+                None => reading.plain(values, &[Kind::Int], Value::Int),
+            },
             Values::Text(words, numbers) if words.iter().len() < MOST_CODES => {
-                self.coded(rows, arena, words.iter().map(Value::Text), |row| numbers[row] as u16)
+                reading.coded(numbers, words.iter().map(Value::Text), |number| number as u16)
             }
             Values::Text(words, numbers) => {
-                self.plain(rows, arena, Kind::Text, |row| Value::Text(words.get(numbers[row] as usize)))
+                reading.plain(numbers, &[Kind::Text], |number| Value::Text(words.get(number as usize)))
             }
             Values::Float(values) if spelling == Spelling::Parsed => {
-                self.plain(rows, arena, Kind::Float, |row| Value::Float(values[row]))
+                reading.plain(values, &[Kind::Float], Value::Float)
             }
-            Values::Float(_) | Values::Number(_) => {
-                let mut digits = String::new();
-                let spell = |&row: &u32| match self.get(row as usize) {
-                    float @ Value::Float(_) if spelling == Spelling::Kept => {
-                        digits.clear();
-                        json::write(&mut digits, float);
-                        Value::Digits(arena.alloc_str(&digits))
-                    }
-                    other => other,
-                };
-                rows.iter().map(spell).collect()
+            Values::Float(values) => reading.plain(values, &[Kind::Digits], spell),
+            Values::Number(values) => {
+                let kinds = [Kind::Int, if spelling == Spelling::Kept { Kind::Digits } else { Kind::Float }];
+                reading.plain(values, &kinds, |it| if it.fract() == 0.0 { Value::Int(it as i64) } else { spell(it) })
             }
         }
-    }
-
-    /// Values that are all of one kind, but for the gaps.
-    fn plain<'a>(&self, rows: &[u32], arena: &'a Arena, kind: Kind, value: impl Fn(usize) -> Value<'a>) -> Column<'a> {
-        let values = self.gather(rows, arena, self.gap, value);
-        Column::of_kinds(values, self.with_gaps(Kinds::default().with(kind)), None)
-    }
-
-    /// Values that are all in a short list, by their places there.
-    fn coded<'a>(
-        &self,
-        rows: &[u32],
-        arena: &'a Arena,
-        possible: impl IntoIterator<Item = Value<'a>>,
-        code: impl Fn(usize) -> u16,
-    ) -> Column<'a> {
-        let mut possible = Vec::from_iter(possible);
-        let kinds = possible.iter().fold(Kinds::default(), |kinds, value| kinds.with(value.kind()));
-        let of_rows = self.gather(rows, arena, possible.len() as u16, code);
-        possible.push(self.gap);
-        let values = arena.alloc_slice_fill_with(rows.len(), |place| possible[usize::from(of_rows[place])]);
-        Column::of_kinds(values, self.with_gaps(kinds), Some(arena.alloc(Codes { of_rows, count: possible.len() })))
-    }
-
-    #[inline]
-    fn gather<'a, T: Copy>(&self, rows: &[u32], arena: &'a Arena, gap: T, value: impl Fn(usize) -> T) -> &'a [T] {
-        if self.is_filled.is_empty() {
-            return arena.alloc_slice_fill_with(rows.len(), |place| value(rows[place] as usize));
-        }
-        let values = arena.alloc_slice_fill_copy(rows.len(), gap);
-        for (slot, &row) in values.iter_mut().zip(rows).filter(|(_, row)| self.is_filled[**row as usize]) {
-            *slot = value(row as usize);
-        }
-        values
-    }
-
-    fn with_gaps(&self, kinds: Kinds) -> Kinds {
-        if self.is_filled.is_empty() { kinds } else { kinds.with(self.gap.kind()) }
     }
 
     pub(crate) fn is_present(&self) -> bool {
         self.gap == Value::Null || self.is_filled.is_empty() || self.is_filled.contains(&true)
     }
+}
+
+/// Some rows of a field, on their way into a column.
+struct Reading<'r, 'a> {
+    of: &'r Typed,
+    rows: Option<&'r [usize]>,
+    arena: &'a Arena,
+}
+
+impl<'a> Reading<'_, 'a> {
+    fn plain<S: Copy>(&self, stored: &[S], kinds: &[Kind], value: impl FnMut(S) -> Value<'a>) -> Column<'a> {
+        Column::of_kinds(self.gather(stored, self.of.gap, value), self.with_gaps(kinds.iter().copied()), None)
+    }
+
+    /// Values that are all in a short list, by their places there.
+    fn coded<S: Copy>(
+        &self,
+        stored: &[S],
+        possible: impl IntoIterator<Item = Value<'a>>,
+        code: impl FnMut(S) -> u16,
+    ) -> Column<'a> {
+        let mut possible = Vec::from_iter(possible);
+        let kinds = self.with_gaps(possible.iter().map(|value| value.kind()));
+        let of_rows = self.gather(stored, possible.len() as u16, code);
+        possible.push(self.of.gap);
+        let values = self.arena.alloc_slice_fill_iter(of_rows.iter().map(|&code| possible[usize::from(code)]));
+        Column::of_kinds(values, kinds, Some(self.arena.alloc(Codes { of_rows, count: possible.len() })))
+    }
+
+    #[inline]
+    fn gather<S: Copy, T: Copy>(&self, stored: &[S], gap: T, mut value: impl FnMut(S) -> T) -> &'a [T] {
+        let (is_filled, arena) = (&self.of.is_filled[..], self.arena);
+        match self.rows {
+            None if is_filled.is_empty() => arena.alloc_slice_fill_with(stored.len(), |row| value(stored[row])),
+            None => {
+                arena.alloc_slice_fill_with(stored.len(), |row| if is_filled[row] { value(stored[row]) } else { gap })
+            }
+            Some(rows) => {
+                let at = |&row: &usize| if is_filled.get(row) == Some(&false) { gap } else { value(stored[row]) };
+                arena.alloc_slice_fill_iter(rows.iter().map(at))
+            }
+        }
+    }
+
+    fn with_gaps(&self, kinds: impl Iterator<Item = Kind>) -> Kinds {
+        let of_gaps = (!self.of.is_filled.is_empty()).then(|| self.of.gap.kind());
+        kinds.chain(of_gaps).fold(Kinds::default(), Kinds::with)
+    }
+}
+
+/// The least and the greatest, if they are close enough for codes.
+fn narrow_range(values: &[i64]) -> Option<(i64, i64)> {
+    let (mut least, mut most) = (*values.first()?, values[0]);
+    for &value in values {
+        if value < least || value > most {
+            (least, most) = (least.min(value), most.max(value));
+            if most.abs_diff(least) >= MOST_CODES as u64 {
+                return None;
+            }
+        }
+    }
+    Some((least, most))
 }
 
 impl Words {

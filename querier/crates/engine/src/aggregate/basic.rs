@@ -92,7 +92,10 @@ impl Total {
                 Seen::Floats
             }
         };
-        self.seen = self.seen.max(seen);
+        // Storing it for each row would stall the next row of the same group.
+        if self.seen < seen {
+            self.seen = seen;
+        }
     }
 
     fn merge(&mut self, later: &Self) {

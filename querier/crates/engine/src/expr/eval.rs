@@ -94,6 +94,9 @@ impl Expr {
         match (&self.kind, frame.scanned) {
             (Kind::Field(path, spelling), Some(scanned)) => match scanned.batch.field(path) {
                 field if field.is_unknown() => Column::constant(Value::Missing),
+                field if frame.records.is_none() && matches!(rows, Selection::All(_)) => {
+                    field.read_all(rows.len(), *spelling, scope.arena)
+                }
                 field => field.read(records, *spelling, scope.arena),
             },
             (Kind::Pseudo(pseudo), Some(scanned)) => records

@@ -2,23 +2,26 @@
 
 mod column;
 mod envelopes;
+mod pages;
 mod rebuild;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::statistics::Statistics;
 use querier_record::{Block, Path, Typed, Value};
 
 pub use self::envelopes::Envelopes;
+use self::pages::Pages;
 use crate::error::malformed;
 use crate::layout::{self, Field, Gaps, Kind, LAYOUT_KEY, Layout, OWN_COLUMNS, REST};
 use crate::{Part, Result, Summary};
 
 /// A segment that is open.
 pub struct Reader {
-    file: SerializedFileReader<Bytes>,
+    file: Arc<Bytes>,
+    metadata: ParquetMetaData,
     layout: Layout,
 }
 
@@ -31,11 +34,11 @@ pub struct Group {
 
 impl Reader {
     pub(crate) fn new(bytes: Bytes) -> Result<Arc<Self>> {
-        let file = SerializedFileReader::new(bytes)?;
-        let mut pairs = file.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let metadata = ParquetMetaDataReader::new().parse_and_finish(&bytes)?;
+        let mut pairs = metadata.file_metadata().key_value_metadata().into_iter().flatten();
         let json = pairs.find(|pair| pair.key == LAYOUT_KEY).and_then(|pair| pair.value.as_deref());
         let layout = layout::parse(json.unwrap_or_default().as_bytes(), malformed)?;
-        Ok(Arc::new(Self { file, layout }))
+        Ok(Arc::new(Self { file: Arc::new(bytes), metadata, layout }))
     }
 
     /// Its groups, in order.
@@ -105,7 +108,7 @@ impl Group {
     /// If a field's values are all numbers or all text, apart from nulls: one that none is below, and one that none is
     /// above.
     pub fn bounds(&self, path: &Path) -> Option<(Value<'_>, Value<'_>)> {
-        let chunk = self.reader.file.metadata().row_group(self.number).column(self.typed(path)?.0);
+        let chunk = self.reader.metadata.row_group(self.number).column(self.typed(path)?.0);
         match chunk.statistics()? {
             Statistics::Int64(range) => Some((Value::Int(*range.min_opt()?), Value::Int(*range.max_opt()?))),
             Statistics::Double(range) => Some((Value::Float(*range.min_opt()?), Value::Float(*range.max_opt()?))),
@@ -132,7 +135,7 @@ impl Group {
 
     fn column(&self, number: usize) -> Result<Typed> {
         let kind = self.fields().get(number).map_or_else(|| OWN_COLUMNS[number - self.fields().len()].1, |it| it.kind);
-        let pages = self.reader.file.get_row_group(self.number)?.get_column_page_reader(number)?;
-        column::decode(kind, pages, self.summary().rows)
+        let (chunk, rows) = (self.reader.metadata.row_group(self.number).column(number), self.summary().rows);
+        column::decode(kind, Pages::read(&self.reader.file, chunk, rows)?, rows)
     }
 }

@@ -110,7 +110,7 @@ impl<'a> Field<'a, '_> {
         arena: &'a Arena,
     ) -> Column<'a> {
         if let Some(typed) = self.typed {
-            return typed.read(&Vec::from_iter(rows.map(|row| row as u32)), spelling, arena);
+            return typed.read(Some(&Vec::from_iter(rows)), spelling, arena);
         }
         let (text, spans) = (self.text, self.spans);
         // Each arm writes its value in place: one that is built and then moved costs as much as reading it.
@@ -137,6 +137,11 @@ impl<'a> Field<'a, '_> {
             }
         }
         values.into()
+    }
+
+    /// The value in each record of a batch of this length.
+    pub fn read_all(&self, len: usize, spelling: Spelling, arena: &'a Arena) -> Column<'a> {
+        self.typed.map_or_else(|| self.read(0..len, spelling, arena), |typed| typed.read(None, spelling, arena))
     }
 
     fn read_slowly(&self, row: usize, spelling: Spelling, arena: &'a Arena) -> Value<'a> {
