@@ -9,6 +9,7 @@ use clap::Args;
 use futures::{StreamExt, TryStreamExt};
 use pubsub_connect::{Bus, MemoryPubSub, Registry};
 use querier_engine::Plan;
+use tokio::sync::mpsc::Sender;
 use tokio::task::JoinSet;
 
 use super::formats::Formats;
@@ -23,7 +24,7 @@ use super::signals::Signals;
 use super::topic::{Destination, Subscriptions, Topics};
 use super::{Failure, files, say};
 use crate::backend::PATIENCE;
-use crate::{Client, Error, Query, ReadOptions, RunningQuery, SERVICE, Settings, SqlSerDe, Stream};
+use crate::{Client, Clip, Error, Query, ReadOptions, RunningQuery, SERVICE, Settings, SqlSerDe, Stream};
 
 /// How many queries may wait for their acknowledgement at once.
 const SUBMITTED_AT_ONCE: usize = 256;
@@ -171,9 +172,7 @@ impl Local {
             Some(destination) => destination.open(registry, printing).await?,
             None => printing,
         };
-        for (number, running) in started {
-            tokio::spawn(forward(running, number, clips.clone()));
-        }
+        tokio::spawn(forward_all(started, clips.clone()));
         let inputs: Vec<_> = readers.iter().map(|reader| reader.stream.clone()).collect();
         gauge.watch(inputs.clone());
         let mut readers: JoinSet<bool> = readers.into_iter().map(Reader::read).collect();
@@ -234,12 +233,23 @@ async fn submit(client: &Client, queries: &[Query]) -> Result<Vec<RunningQuery>,
     futures::stream::iter(submissions).buffered(SUBMITTED_AT_ONCE).try_collect().await
 }
 
-pub(super) async fn forward(mut query: RunningQuery, number: usize, clips: tokio::sync::mpsc::Sender<crate::Clip>) {
-    let id = format!("q{number}");
-    while let Some(mut clip) = query.next_clip().await {
-        clip.id.clone_from(&id);
-        if clips.send(clip).await.is_err() {
-            break;
-        }
+/// The acknowledgements go first, in the order of the queries, and then all other clips as they come.
+async fn forward_all(mut queries: Vec<(usize, RunningQuery)>, clips: Sender<Clip>) {
+    for (number, query) in &mut queries {
+        forward_one(query, *number, &clips).await;
     }
+    for (number, query) in queries {
+        tokio::spawn(forward(query, number, clips.clone()));
+    }
+}
+
+pub(super) async fn forward(mut query: RunningQuery, number: usize, clips: Sender<Clip>) {
+    while forward_one(&mut query, number, &clips).await {}
+}
+
+/// Whether more may follow.
+async fn forward_one(query: &mut RunningQuery, number: usize, clips: &Sender<Clip>) -> bool {
+    let Some(mut clip) = query.next_clip().await else { return false };
+    clip.id = format!("q{number}");
+    clips.send(clip).await.is_ok()
 }
