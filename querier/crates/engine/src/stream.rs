@@ -8,6 +8,7 @@ use querier_sql::{Item, Op, Statement};
 use crate::Micros;
 use crate::error::{Error, Result};
 use crate::functions::Functions;
+use crate::notice::Notices;
 use crate::plan::Form;
 
 /// What is declared of a stream; see [`Settings::stream`](crate::Settings::stream).
@@ -84,6 +85,20 @@ impl StreamSettings {
     #[must_use]
     pub fn extent(self, extent: Extent) -> Self {
         Self { extent, ..self }
+    }
+
+    /// A spreadsheet counts days, and those from 1982 to 2064 pass for seconds on the first day of 1970.
+    pub(crate) fn doubt(&self, times: &[Option<Micros>], notices: &mut Notices) {
+        if let (Some(field), TimeFormat::Any) = (&self.timestamp, &self.format)
+            && let Some(30_000_000_000..60_000_000_000) = times.iter().flatten().next()
+        {
+            notices.add("spreadsheet", || {
+                format!(
+                    "`{field}` is read as seconds, and so is on 1 January 1970; if it is a spreadsheet's count of days, \
+                     save it as a date, and if not, say --timestamp-format s"
+                )
+            });
+        }
     }
 }
 

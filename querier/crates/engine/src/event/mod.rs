@@ -86,6 +86,7 @@ impl Inputs {
         let marks = self.clocks[source].observe(partition, &times, run.now);
         let mut missed = Vec::new();
         if !times.is_empty() && rows.len > 0 {
+            plan.settings.of_stream(&plan.sources[source].stream).doubt(&times, run.notices);
             missed = self.misses.drop_untimed(source, &mut rows, &times);
             Stamp::complete(&mut rows, first_record, &times, &marks);
         }
