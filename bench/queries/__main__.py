@@ -28,6 +28,7 @@ from queries.suites import (
     persistent,
     service,
     shapes,
+    soak,
     spark,
     startup,
     tables,
@@ -49,6 +50,7 @@ SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "history": history.history,
     "windows": events.windows,
     "spark": spark.spark,
+    "soak": soak.soak,
 }
 
 
@@ -57,7 +59,7 @@ def main() -> int:
     DATA.mkdir(exist_ok=True)
     program = options.program or build_release()
     failed = False
-    for name in options.suites or SUITES:
+    for name in options.suites or [name for name in SUITES if name != "soak"]:
         print(f"## {name}\n\n{SUITES[name].__doc__}\n\n{HEADER}", flush=True)
         with tempfile.TemporaryDirectory(prefix="scratch-", dir=DATA) as scratch:
             try:
@@ -77,7 +79,7 @@ def parse_options() -> argparse.Namespace:
         epilog="suites:\n" + "\n".join(f"  {name:12}{suite.__doc__}" for name, suite in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help="what to run (default: all)")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="what to run (default: all but soak)")
     parser.add_argument("--scale", type=float, default=1.0, metavar="F", help="times the size of the data (default: 1)")
     parser.add_argument("--rounds", type=int, default=3, metavar="N", help="take the best of so many (default: 3)")
     parser.add_argument("--program", type=Path, metavar="PATH", help="the querier to run (default: build a release)")
@@ -92,7 +94,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def build_release() -> Path:
-    if subprocess.run(["cargo", "build", "--release", "--package", "querier"], cwd=ROOT, check=False).returncode:
+    if subprocess.run(["cargo", "build", "--release", "--package", "querier", "--features", "kafka"], cwd=ROOT, check=False).returncode:
         sys.exit("error: querier did not build")
     return ROOT / "target/release/querier"
 

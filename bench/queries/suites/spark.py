@@ -1,19 +1,16 @@
 """The backend on Spark. What runs inside Spark is in `queries.spark_job`."""
 
 import json
-import os
-import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from queries import filters, web_events
-from queries.bench import ROOT, Bench, BenchError
+from queries.bench import ROOT, Bench
+from queries.broker import KAFKA, kafka, script
 from queries.filters import Answer
 from queries.report import Row
 from queries.server import serve_in
 
 CORES = 2
-KAFKA_PORT = 19492
 
 
 def spark(bench: Bench) -> Iterator[Row]:
@@ -24,7 +21,7 @@ def spark(bench: Bench) -> Iterator[Row]:
     with kafka(), serve_in(bench, bench.scratch, "--role=api", f"--pubsub={pubsub}", "--accept-timeout=1m") as api:
         order = {
             "program": str(bench.program),
-            "kafka": f"127.0.0.1:{KAFKA_PORT}",
+            "kafka": KAFKA,
             "pubsub": pubsub,
             "api_port": api.port,
             "events": str(source.path),
@@ -49,21 +46,3 @@ def spark(bench: Bench) -> Iterator[Row]:
     yield Row("1 query, beside Spark only adding up the messages' lengths", shown["one"], shown["read"])
     for work, cost in measured["costs"].items():
         yield Row(work, cost)
-
-
-@contextmanager
-def kafka() -> Iterator[None]:
-    try:
-        script("brokers", "start", "kafka")
-        yield
-    finally:
-        script("brokers", "stop", "kafka")
-
-
-def script(name: str, *arguments: str) -> None:
-    environment = {**os.environ, "BROKER_PORT": str(KAFKA_PORT), "BROKER_JIT": "full", "SPARK_JIT": "full"}
-    done = subprocess.run(
-        [ROOT / "scripts" / name, *arguments], env=environment, capture_output=True, text=True, check=False
-    )
-    if done.returncode:
-        raise BenchError(f"scripts/{name} exited with {done.returncode}:\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
