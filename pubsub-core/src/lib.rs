@@ -45,7 +45,9 @@ mod topic;
 mod traits;
 mod wrappers;
 
+#[doc(no_inline)]
 pub use async_trait::async_trait;
+#[doc(no_inline)]
 pub use bytes::Bytes;
 
 pub use crate::backend::buffering::{BufferingSubscriber, Source};

@@ -96,8 +96,8 @@ impl PulsarBuilder {
     }
 
     /// Authenticates with a token.
-    pub fn token(self, token: impl Into<String>) -> Self {
-        Self { token: Some(Secret::new(token)), ..self }
+    pub fn token(self, token: impl Into<Secret>) -> Self {
+        Self { token: Some(token.into()), ..self }
     }
 
     /// Sets the `tenant/namespace` that holds the topics. The default is `public/default`.

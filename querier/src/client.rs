@@ -212,6 +212,7 @@ impl RunningQuery {
                     Some(clip) => return Ok(self.stamp(clip)),
                     None => {}
                 },
+                _ => {}
             }
         }
     }

@@ -168,7 +168,7 @@ pub struct Tally {
     /// How many records.
     pub records: u64,
     /// How many lines that were no record.
-    pub bad: u64,
+    pub bad_records: u64,
     /// How many times messages of a topic were missing: removed before they were read, or not to be decoded.
     pub gaps: u64,
 }

@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use pubsub_connect::Responder;
+use querier_engine::Script;
 
 use super::outlet::Outlet;
 use super::running::Next;
-use super::script::Script;
 use super::transient::Transient;
 use super::{Shared, listing};
 use crate::wire::{self, OPEN};

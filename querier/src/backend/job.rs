@@ -119,7 +119,7 @@ impl Job {
         }
         counts.lines += scan.batch.lines() as u64;
         counts.tally.records += scan.batch.len() as u64;
-        counts.tally.bad += scan.batch.bad().len() as u64;
+        counts.tally.bad_records += scan.batch.bad().len() as u64;
         let batch = scan.batch;
         if self.intake.owner.as_ref().is_none_or(|owner| owner.is_persistent) {
             context.is_busy.store(true, Relaxed);

@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
-use querier_engine::{Command, Listing, Plan};
+use querier_engine::{Command, Listing, Plan, Statement};
 use serde::Serialize;
 
 use super::catalog::Outcome;
 use super::entry::{Entry, Origin};
-use super::script::Statement;
 use super::{Shared, blocking};
 use crate::{Clip, Error, Result, wire};
 

@@ -8,6 +8,8 @@
 
 mod builder;
 mod catalog;
+#[cfg(feature = "server")]
+pub(crate) mod combine;
 mod entry;
 mod feed;
 mod gauges;
@@ -27,9 +29,6 @@ mod pool;
 mod registry;
 mod running;
 mod sample;
-mod script;
-#[cfg(feature = "server")]
-pub(crate) mod stage;
 mod stream;
 mod topic;
 mod transient;

@@ -3,9 +3,8 @@
 use bytes::Bytes;
 use bytesize::ByteSize;
 use pubsub_connect::{ErrorKind, Responder, Result};
-use querier_engine::Span;
+use querier_engine::{Span, Statement};
 
-use super::script::Statement;
 use crate::gathered::Gathered;
 use crate::{Clip, Error, Signal, SqlError, wire};
 

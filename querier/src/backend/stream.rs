@@ -211,7 +211,7 @@ impl Stream {
     }
 
     fn longest_record(&self) -> usize {
-        self.intake.context.options.settings.record_bytes()
+        self.intake.context.options.settings.record_size_limit()
     }
 }
 

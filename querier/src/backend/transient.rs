@@ -6,13 +6,12 @@ use std::sync::atomic::AtomicU64;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use querier_engine::{Bound, Plan, StreamName};
+use querier_engine::{Bound, Plan, Statement, StreamName};
 
 use super::Shared;
 use super::entry::Entry;
 use super::link::{Begin, Link, Manner};
 use super::running::Running;
-use super::script::Statement;
 use super::topic::{Cursor, Until};
 use crate::{Error, Mode, Querier, Query, Result, SqlError};
 

@@ -40,9 +40,9 @@ pub(super) struct Limits {
 impl Limits {
     pub(super) fn settings(&self) -> Result<Settings, QueryError> {
         let mut settings = Settings::default()
-            .max_record_bytes(self.max_record_size)?
+            .max_record_size(self.max_record_size)?
             .max_record_depth(self.max_record_depth)?
-            .max_statement_bytes(self.max_statement_size)?
+            .max_statement_size(self.max_statement_size)?
             .max_statement_depth(self.max_statement_depth)?;
         if let Some(bytes) = self.memory {
             settings = settings.memory(bytes);

@@ -73,7 +73,7 @@ impl Pipeline {
             pipeline.written.extend(target.map(|target| target.text.clone()));
             if let Some(select) = select {
                 let query = Query::parse(&statement.text()[select.start..select.end], settings);
-                pipeline.selects.push(query.map_err(|mistake| mistake.within(text, span.start + select.start))?);
+                pipeline.selects.push(query.map_err(|mistake| host::place(mistake, text, span.start + select.start))?);
                 sinks.extend(target.map(|target| target.text.clone()).filter(|sink| !sinks.contains(sink)));
             }
         }

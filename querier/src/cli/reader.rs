@@ -51,7 +51,7 @@ impl Reader {
         let (mut reads, mut is_good) = (futures::stream::iter(reads).buffer_unordered(at_once), true);
         while let Some((tally, input)) = reads.next().await {
             match tally {
-                Ok(tally) if tally.records == 0 && tally.bad > 0 => {
+                Ok(tally) if tally.records == 0 && tally.bad_records > 0 => {
                     let help = "if its format was mistaken, name it with --input-format";
                     say("error", format_args!("{input} holds no good record; {help}"));
                     is_good = false;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use pubsub_connect::Registry;
+use querier_stage::{Declared, Terms};
 
 use super::Failure;
 use super::limits::size;
@@ -13,7 +14,7 @@ use super::listening::{Logging, connect, duration};
 use super::signals::Signals;
 use super::topic::{Address, Connections};
 use crate::SERVICE;
-use crate::backend::stage::{self, Declared, Options, Terms};
+use crate::backend::combine::{self, Options};
 
 #[derive(Subcommand)]
 pub(super) enum Stage {
@@ -79,8 +80,8 @@ pub(super) struct Combine {
 impl Stage {
     pub(super) fn execute(self, registry: &Registry) -> Result<(), Failure> {
         match self {
-            Self::Filter => Ok(stage::filter(stdin().lock(), stdout().lock())?),
-            Self::Merge => Ok(stage::merge(stdin().lock(), stdout().lock())?),
+            Self::Filter => Ok(querier_stage::filter(stdin().lock(), stdout().lock())?),
+            Self::Merge => Ok(querier_stage::merge(stdin().lock(), stdout().lock())?),
             Self::Combine(combine) => {
                 combine.logging.start();
                 let runtime = tokio::runtime::Runtime::new()?;
@@ -117,7 +118,7 @@ impl Combine {
             lease: self.lease,
         };
         let (service, mut signals) = (connect(registry, &pubsub).await?.service(&self.service), Signals::stop()?);
-        let combine = stage::Combine::start(options, service).await?;
+        let combine = combine::Combine::start(options, service).await?;
         let outcome = tokio::select! {
             outcome = combine.follow(stdin(), stdout()) => outcome,
             () = signals.next() => Ok(()),

@@ -82,7 +82,7 @@ impl Writer {
     }
 
     /// The longest record that the stream's broker carries.
-    pub fn max_record_bytes(&self) -> usize {
+    pub fn max_record_size(&self) -> usize {
         if let Target::Topic { largest, .. } = self.0 { largest } else { usize::MAX }
     }
 

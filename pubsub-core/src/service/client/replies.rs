@@ -25,6 +25,7 @@ pub struct Replies<R> {
 
 /// What comes of a request that [allows restarts](super::Request::allow_restarts).
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ReplyEvent<R> {
     /// The next reply.
     Reply(R),

@@ -124,9 +124,7 @@ impl SqlError {
     }
 
     /// The same mistake, placed in the longer text in which its own starts at this byte.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn within(self, script: &str, offset: usize) -> Self {
+    pub(crate) fn within(self, script: &str, offset: usize) -> Self {
         let Details { message, help, bytes: (start, end), .. } = *self.0;
         let span = querier_sql::Span { start: start.saturating_add(offset), end: end.saturating_add(offset) };
         Self::new(querier_sql::Error { message, help, span }, script)

@@ -1,5 +1,5 @@
 //! What a host with several sources and partitions tells a [`Querier`], and asks of it. Sources go by their number
-//! in the [`Plan`](crate::Plan). These are no methods, since `Querier` is public and they are not.
+//! in the [`Plan`]. These are no methods, since `Querier` is public and they are not.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -153,4 +153,9 @@ pub fn declared(settings: &Settings, stream: &StreamName) -> StreamSettings {
 /// Where each statement of a script is.
 pub fn split(script: &str) -> Result<Vec<Span>, SqlError> {
     querier_sql::split(script).map_err(|error| SqlError::new(error, script))
+}
+
+/// The same mistake, placed in the longer text in which its own starts at this byte.
+pub fn place(mistake: SqlError, text: &str, offset: usize) -> SqlError {
+    mistake.within(text, offset)
 }

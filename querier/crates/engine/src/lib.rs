@@ -31,6 +31,7 @@ mod rate;
 mod roster;
 mod row_key;
 mod rows;
+mod script;
 mod settings;
 mod stream;
 mod unseen;
@@ -50,6 +51,7 @@ pub use querier_sql::{Action, Column, Command, Create, Kind, Listing, Name, Span
 pub use query::Query;
 pub use rate::RateLimit;
 pub use roster::{Prepared, Roster, Scan, Worker};
+pub use script::{Script, Sets, Statement};
 pub use settings::Settings;
 pub use stream::{Extent, StreamSettings};
 

@@ -89,7 +89,7 @@ impl Settings {
     }
 
     /// The longest record, in bytes: 16 MiB by default, and at most 1 GiB.
-    pub fn max_record_bytes(mut self, bytes: usize) -> Result<Self> {
+    pub fn max_record_size(mut self, bytes: usize) -> Result<Self> {
         self.record.bytes = at_most(bytes, Limits::MOST.bytes, "a record's bytes")?;
         Ok(self)
     }
@@ -101,7 +101,7 @@ impl Settings {
     }
 
     /// The longest statement, in bytes: 1 MiB by default, and at most 1 GiB.
-    pub fn max_statement_bytes(mut self, bytes: usize) -> Result<Self> {
+    pub fn max_statement_size(mut self, bytes: usize) -> Result<Self> {
         self.statement.bytes = at_most(bytes, 1 << 30, "a statement's bytes")?;
         Ok(self)
     }
@@ -113,7 +113,7 @@ impl Settings {
     }
 
     /// The longest record, in bytes.
-    pub fn record_bytes(&self) -> usize {
+    pub fn record_size_limit(&self) -> usize {
         self.record.bytes
     }
 

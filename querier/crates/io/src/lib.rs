@@ -2,6 +2,7 @@
 
 mod input;
 mod lines;
+pub mod message;
 mod output;
 mod ranges;
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
+use querier_engine::{Command, Script};
 use querier_store::Change;
 use tokio::time::timeout;
 
@@ -13,7 +14,6 @@ use super::persistent::{Persistent, Progress};
 use super::sandbox::{Effects, Outcome, Sandbox};
 use super::{Catalog, State, sink};
 use crate::backend::entry::SETTLING;
-use crate::backend::script::Script;
 use crate::backend::topic::{Carrier, Cursor};
 use crate::backend::{Shared, blocking};
 use crate::{Error, Result};
@@ -30,7 +30,7 @@ impl Catalog {
         text: String,
         script: Script,
     ) -> Result<Vec<Outcome>> {
-        if script.ends_only_transients(shared) {
+        if ends_only_transients(&script, shared) {
             // Nothing is stored, so this waits for no checkpoint, and works on a full disk.
             return Ok(Sandbox::run(shared, &self.definitions(), &text, &script)?.effects.kill().await);
         }
@@ -221,4 +221,12 @@ fn outset(query: &StoredQuery, definitions: &Definitions, ends: &Ends, effects: 
     let topic = |name: &Option<String>| Some(ends.get(name.as_ref()?)?.0.address.clone());
     let (cursors, topics) = query.sources.iter().map(|name| (cursor(name), topic(name))).unzip();
     Progress { cursors, topics, is_sharing: since.is_none(), ..Progress::default() }
+}
+
+/// Whether all that its commands do is to end transient queries, by their ids.
+fn ends_only_transients(script: &Script, shared: &Shared) -> bool {
+    script.commands.iter().all(|statement| match statement.plan().command() {
+        Some(Command::Control { query: Some(id), .. }) => shared.transients.lock().contains_key(&id.text),
+        _ => false,
+    })
 }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use querier_engine::{Create, Kind, Plan, ResultType, StreamName, host};
+use querier_engine::{Create, Kind, Plan, ResultType, Sets, Statement, StreamName, host};
 
 use super::definition::{Definition, Key, Role};
 use super::properties::{Properties, address, check_name};
 use super::sandbox::{Sandbox, word};
 use super::select::Selected;
-use crate::backend::script::{Sets, Statement};
 use crate::backend::topic::Cursor;
 use crate::posting::{Address, Framing, Route};
 use crate::{Error, Result, SqlError};

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pubsub_connect::Position;
-use querier_engine::{Kind, Plan, host};
+use querier_engine::{Kind, Plan, Sets, host};
 use querier_store::{Change, Store};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::retention::Retention;
-use crate::backend::script::Sets;
 use crate::backend::topic::{Carrier, Keying};
 use crate::posting::{Framing, Route, Topics};
 use crate::{Error, Query, Result, Settings, StreamSettings};

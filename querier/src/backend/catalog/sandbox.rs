@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use querier_engine::{Command, Kind, Name, Plan, StreamName};
+use querier_engine::{Command, Kind, Name, Plan, Script, Statement, StreamName};
 use querier_store::Output;
 use serde::{Deserialize, Serialize};
 
 use super::definition::{Definition, Definitions};
 use crate::backend::entry::{Entry, Origin};
 use crate::backend::registry::{Declared, unknown};
-use crate::backend::script::{Script, Statement};
 use crate::backend::topic::Cursor;
 use crate::backend::transient::{self, About};
 use crate::backend::{Shared, listing};

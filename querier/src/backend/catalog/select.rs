@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use querier_engine::{Kind, Name, Plan, Span, StreamName, host};
+use querier_engine::{Kind, Name, Plan, Sets, Span, Statement, StreamName, host};
 
 use super::definition::{Role, StoredQuery};
 use super::sandbox::Sandbox;
-use crate::backend::script::{Sets, Statement};
 use crate::backend::topic::Cursor;
 use crate::backend::{listing, transient};
-use crate::{Query, Result, SqlError};
+use crate::{Query, Result};
 
 /// A `SELECT` that can run for ever.
 pub(super) struct Selected {
@@ -73,7 +72,7 @@ impl Sandbox<'_> {
             let sources = plan.streams().map(|name| crate::engine::name_of(name).map(str::to_owned)).collect();
             Ok(Selected { query: query.clone(), sets: statement.sets.clone(), sources, since })
         };
-        Ok(select().map_err(|mistake: SqlError| mistake.within(text, span.start))?)
+        Ok(select().map_err(|mistake| host::place(mistake, text, span.start))?)
     }
 
     /// Adds a query, or replaces the one that made the sink, and gives its id.

@@ -1,12 +1,12 @@
 //! Messages as the lines of a block.
 
-use std::fmt::Write;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use pubsub_connect::{Batch, Position, Record};
+use querier_io::message::{framing, key_text, registered_json};
 use querier_record::{Arena, Block, Value, json, time};
 use querier_sql::Pseudo;
 use tokio::sync::oneshot;
@@ -209,30 +209,6 @@ fn json_of(record: &Record) -> &[u8] {
     registered_json(record.content()).unwrap_or(record.content())
 }
 
-/// What follows a schema registry's zero and its four bytes of schema id, if that begins as a JSON object does.
-pub(in crate::backend) fn registered_json(value: &[u8]) -> Option<&[u8]> {
-    let [0, _, _, _, _, rest @ ..] = value else { return None };
-    let inside = rest.trim_ascii_start().strip_prefix(b"{")?.trim_ascii_start();
-    matches!(inside.first(), Some(b'"' | b'}')).then_some(rest)
-}
-
-/// What a value is, by its first bytes.
-fn framing(value: &[u8]) -> Option<String> {
-    let known = match *value {
-        [0, a, b, c, d, ..] if registered_json(value).is_none() => {
-            let id = u32::from_be_bytes([a, b, c, d]);
-            return Some(format!("framed for a schema registry, with schema id {id}: Avro or Protobuf, most likely"));
-        }
-        [3, 0 | 5, ..] if value.len() >= 18 => "framed for AWS Glue's schema registry",
-        [0xc3, 1, ..] => "Avro, in its single-object encoding",
-        [b'O', b'b', b'j', 1, ..] => "an Avro container file",
-        [0x1f, 0x8b, ..] => "compressed with gzip",
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => "compressed with zstd",
-        _ => return None,
-    };
-    Some(known.to_owned())
-}
-
 /// What `ROWOFFSET` is.
 pub(in crate::backend) fn offset_value(position: Position, arena: &Arena) -> Value<'_> {
     match position.parts() {
@@ -247,16 +223,4 @@ fn offset(position: Position) -> String {
         [0, 0, offset] => offset.to_string(),
         [ledger, entry, index] => format!("{ledger}:{entry}:{index}"),
     }
-}
-
-/// A key that is not UTF-8 is shown in hexadecimal.
-pub(in crate::backend) fn key_text<'a>(key: &'a [u8], arena: &'a Arena) -> &'a str {
-    str::from_utf8(key).unwrap_or_else(|_| hex(key, arena))
-}
-
-fn hex<'a>(bytes: &[u8], arena: &'a Arena) -> &'a str {
-    let mut text = String::from("\\x");
-    // Writing to a string cannot fail.
-    bytes.iter().for_each(|byte| _ = write!(text, "{byte:02x}"));
-    arena.alloc_str(&text)
 }

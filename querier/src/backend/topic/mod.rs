@@ -26,7 +26,6 @@ pub(super) use self::load::Keying;
 pub(super) use self::load::offset_value;
 use self::load::{Held, Messages};
 #[cfg(feature = "server")]
-pub(super) use self::load::{key_text, registered_json};
 pub use self::options::{TopicOptions, Until};
 use self::partition::Partitions;
 pub(super) use self::stamp::{BATCH_ROWS, Stamp};

@@ -194,7 +194,7 @@ impl Partitions {
     pub(super) fn tally(&self) -> Result<Tally> {
         self.all.values().try_fold(Tally::default(), |sum, partition| {
             let tally = partition.feed.tally()?;
-            Ok(Tally { records: sum.records + tally.records, bad: sum.bad + tally.bad, ..sum })
+            Ok(Tally { records: sum.records + tally.records, bad_records: sum.bad_records + tally.bad_records, ..sum })
         })
     }
 

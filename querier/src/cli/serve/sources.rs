@@ -97,7 +97,7 @@ async fn feed(name: String, stream: Stream, path: Option<PathBuf>) {
         None => stream.read_with("stdin", std::io::stdin(), options).await,
     };
     match read {
-        Ok(tally) => tracing::info!(stream = name, tally.records, tally.bad, "an input has ended"),
+        Ok(tally) => tracing::info!(stream = name, tally.records, tally.bad_records, "an input has ended"),
         Err(crate::Error::Ended) => {}
         Err(error) => {
             tracing::error!(stream = name, %error, "an input has failed");

@@ -147,7 +147,7 @@ impl Reading {
         let (tally, name) = (self.outcome.await.ok()?.ok()?, self.name);
         if tally.gaps > 0 {
             say("error", format_args!("the answer lacks messages of {name} that could not be read"));
-        } else if tally.records == 0 && tally.bad > 0 {
+        } else if tally.records == 0 && tally.bad_records > 0 {
             say("error", format_args!("{name} holds no good record; each message should be one JSON object"));
         } else {
             return Some(true);

@@ -103,7 +103,7 @@ impl Node {
         };
         // This may wait for a backend that is away, and so holds no worker.
         let writer = Arc::new(self.writer(&stream).await?);
-        limits.bytes = limits.bytes.min(writer.max_record_bytes());
+        limits.bytes = limits.bytes.min(writer.max_record_size());
 
         let _worker = self.uploads.workers.acquire().await;
         let checker = Arc::clone(&writer);

@@ -29,6 +29,7 @@ use crate::{Clip, Meta, Micros, Query, Roster, Signal, Worker, micros};
 
 /// Whether a [`Querier`] sees all the records, or a share of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Mode {
     /// It sees a share, and gives its partial result with [`Querier::data`].
     Partition,

@@ -51,6 +51,7 @@ pub enum InputFormat {
 
 /// What stands before the fraction of a number in a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DecimalMark {
     /// `1.5` is a number, and `1,5` is text.
     Point,

@@ -2,17 +2,17 @@
 
 use anyhow::{Context, Result, ensure};
 
-pub(super) struct Message<'f> {
-    pub(super) partition: u32,
-    pub(super) offset: i64,
+pub(crate) struct Message<'f> {
+    pub(crate) partition: u32,
+    pub(crate) offset: i64,
     /// When it was stored, in microseconds since the epoch.
-    pub(super) time: i64,
-    pub(super) key: Option<&'f [u8]>,
+    pub(crate) time: i64,
+    pub(crate) key: Option<&'f [u8]>,
     /// A tombstone's is empty.
-    pub(super) value: &'f [u8],
+    pub(crate) value: &'f [u8],
 }
 
-pub(super) fn decode(mut frame: &[u8]) -> Result<Vec<Message<'_>>> {
+pub(crate) fn decode(mut frame: &[u8]) -> Result<Vec<Message<'_>>> {
     let count = u32::from_le_bytes(column(&mut frame, 1)?[0]) as usize;
     let (partitions, offsets, times) =
         (column(&mut frame, count)?, column(&mut frame, count)?, column(&mut frame, count)?);

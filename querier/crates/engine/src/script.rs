@@ -1,36 +1,41 @@
 //! What a client sends: statements that change the catalog, and then at most one that asks something.
 
 use bytesize::ByteSize;
-use querier_engine::{Command, Name, Plan, host};
 use serde::{Deserialize, Serialize};
 
-use super::Shared;
-use crate::{Query, QueryError, Settings, SqlError};
+use crate::{Command, Error, Name, Plan, Query, Settings, Span, SqlError, host};
 
-pub(super) struct Script {
-    pub(super) commands: Vec<Statement>,
-    pub(super) question: Option<Statement>,
+/// Statements that have been parsed, each under the `SET`s before it.
+pub struct Script {
+    /// Those that change something.
+    pub commands: Vec<Statement>,
+    /// The last, if it asks for rows.
+    pub question: Option<Statement>,
 }
 
-pub(super) struct Statement {
-    pub(super) query: Query,
-    pub(super) sets: Sets,
+/// One statement of a [`Script`].
+pub struct Statement {
+    /// The statement itself.
+    pub query: Query,
+    /// What holds for it.
+    pub sets: Sets,
     /// Where it starts in its script.
     offset: usize,
 }
 
 /// What the `SET` statements before another have set.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Sets {
+pub struct Sets {
     time_zone: Option<String>,
     memory: Option<usize>,
     /// Whether a query with no `SINCE` starts at the earliest record.
     #[serde(skip)]
-    pub(super) starts_earliest: bool,
+    pub starts_earliest: bool,
 }
 
 impl Script {
-    pub(super) fn parse(text: &str, settings: &Settings) -> Result<Self, SqlError> {
+    /// A mistake is placed by its line in the script.
+    pub fn parse(text: &str, settings: &Settings) -> Result<Self, SqlError> {
         let mut script = Self { commands: Vec::new(), question: None };
         let (mut sets, mut settings_now) = (Sets::default(), settings.clone());
         let spans = host::split(text)?;
@@ -39,7 +44,7 @@ impl Script {
             let query = query.map_err(|error| error.within(text, span.start))?;
             let statement = Statement { query, sets: sets.clone(), offset: span.start };
             if let Some(asked) = &script.question {
-                let whole = querier_engine::Span { start: 0, end: asked.query.text().len() };
+                let whole = Span { start: 0, end: asked.query.text().len() };
                 let help = "submit it by itself, or put it last";
                 let mistake = asked.plan().mistake(whole, "only a script's last statement can ask for rows", help);
                 return Err(asked.place(mistake, text));
@@ -60,40 +65,34 @@ impl Script {
         Ok(script)
     }
 
-    /// Whether all that its commands do is to end transient queries, by their ids.
-    pub(super) fn ends_only_transients(&self, shared: &Shared) -> bool {
-        self.commands.iter().all(|statement| match statement.plan().command() {
-            Some(Command::Control { query: Some(id), .. }) => shared.transients.lock().contains_key(&id.text),
-            _ => false,
-        })
-    }
-
     /// One query that is planned already.
-    pub(super) fn of(query: Query) -> Self {
+    pub fn of(query: Query) -> Self {
         Self { commands: Vec::new(), question: Some(Statement { query, sets: Sets::default(), offset: 0 }) }
     }
 }
 
 impl Statement {
-    pub(super) fn plan(&self) -> &Plan {
+    /// Its query's plan.
+    pub fn plan(&self) -> &Plan {
         Plan::of(&self.query)
     }
 
     /// A mistake in it, placed in its script.
-    pub(super) fn place(&self, mistake: SqlError, script: &str) -> SqlError {
+    pub fn place(&self, mistake: SqlError, script: &str) -> SqlError {
         mistake.within(script, self.offset)
     }
 
     /// The same query, under other declarations.
-    pub(super) fn plan_again(&self, settings: &Settings) -> Result<Query, SqlError> {
-        let whole = querier_engine::Span { start: 0, end: self.query.text().len() };
+    pub fn plan_again(&self, settings: &Settings) -> Result<Query, SqlError> {
+        let whole = Span { start: 0, end: self.query.text().len() };
         let settings = self.sets.apply(settings).map_err(|error| self.plan().mistake(whole, error.to_string(), ""))?;
         Query::parse(self.query.text(), &settings)
     }
 }
 
 impl Sets {
-    pub(super) fn apply(&self, settings: &Settings) -> Result<Settings, QueryError> {
+    /// The settings, with these on top.
+    pub fn apply(&self, settings: &Settings) -> Result<Settings, Error> {
         let settings = self.memory.into_iter().fold(settings.clone(), host::cap_memory);
         self.time_zone.iter().try_fold(settings, |settings, zone| settings.time_zone(zone))
     }

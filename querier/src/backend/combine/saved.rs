@@ -6,11 +6,11 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use querier_engine::host;
+use querier_stage::{Declared, question};
 use querier_store::{Change, Snapshot, Store};
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::backend::stage::assignment::{Declared, question};
 use crate::{Mode, Querier, Query};
 
 const BATCHES: &str = "batches";

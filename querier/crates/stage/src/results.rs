@@ -7,44 +7,50 @@ use std::io::Write;
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use bytesize::ByteSize;
+use querier_engine::Querier;
 use serde::{Deserialize, Serialize};
 
-use super::assignment::Assignment;
-use super::frame::{self, Kind};
-use crate::Querier;
+use crate::assignment::Assignment;
+use crate::frame::{self, Kind};
 
 /// A query's partial result, or else why the query fails.
-type Partial = Result<Bytes, String>;
+pub type Partial = Result<Bytes, String>;
 
+/// What a `filter` or a `merge` gives.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Results {
+pub struct Results {
     token: u64,
-    pub(super) tally: Tally,
+    /// What was read.
+    pub tally: Tally,
     /// In the order of the assignment's queries.
-    pub(super) partials: Vec<Partial>,
+    pub partials: Vec<Partial>,
 }
 
+/// What was read of some partitions.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Tally {
-    pub(super) partitions: BTreeMap<u32, Stretch>,
-    pub(super) records: u64,
-    pub(super) bad_records: u64,
+pub struct Tally {
+    /// By their numbers.
+    pub partitions: BTreeMap<u32, Stretch>,
+    /// How many records were good.
+    pub records: u64,
+    /// How many were not.
+    pub bad_records: u64,
     /// The place of one of those, and what is wrong with it.
-    pub(super) example: Option<String>,
+    pub example: Option<String>,
 }
 
 /// What was read of one partition.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Stretch {
-    pub(super) first_offset: i64,
-    pub(super) last_offset: i64,
+pub struct Stretch {
+    pub(crate) first_offset: i64,
+    pub(crate) last_offset: i64,
     /// When the last message was stored, in microseconds since the epoch.
-    pub(super) last_time: i64,
+    pub last_time: i64,
 }
 
 impl Results {
     /// Where they would be too large, the queries with the largest fail, and the others go on.
-    pub(super) fn of(assignment: &Assignment, tally: Tally, shares: Vec<Querier>) -> Self {
+    pub(crate) fn of(assignment: &Assignment, tally: Tally, shares: Vec<Querier>) -> Self {
         let partial = |mut share: Querier| match share.data() {
             Ok(data) => Ok(data.into()),
             Err(error) => {
@@ -73,14 +79,15 @@ impl Results {
         Self { token: assignment.token, tally, partials }
     }
 
-    pub(super) fn decode(frame: &[u8], assignment: &Assignment) -> Result<Self> {
+    /// Refuses those of any other assignment.
+    pub fn decode(frame: &[u8], assignment: &Assignment) -> Result<Self> {
         let results: Self = postcard::from_bytes(frame).context("the results are damaged")?;
         let is_of_it = results.token == assignment.token && results.partials.len() == assignment.queries.len();
         ensure!(is_of_it, "the results are of another assignment");
         Ok(results)
     }
 
-    pub(super) fn write(&self, output: impl Write) -> Result<()> {
+    pub(crate) fn write(&self, output: impl Write) -> Result<()> {
         frame::write(output, Kind::Results, &postcard::to_stdvec(self)?)
     }
 }
@@ -88,7 +95,7 @@ impl Results {
 impl Tally {
     /// Counts in the tally of other partitions. Gives false, and changes nothing, if it has had all of them: that
     /// is a task that ran twice.
-    pub(super) fn add(&mut self, other: &Self) -> Result<bool> {
+    pub fn add(&mut self, other: &Self) -> Result<bool> {
         if other.partitions.iter().all(|(number, stretch)| self.partitions.get(number) == Some(stretch)) {
             return Ok(false);
         }
@@ -104,7 +111,7 @@ impl Tally {
 }
 
 /// What goes wrong with a partial result fails its query, and no other.
-pub(super) fn combine(querier: &mut Querier, partial: &Partial) {
+pub fn combine(querier: &mut Querier, partial: &Partial) {
     match partial {
         Ok(data) => querier.combine(data).unwrap_or_else(|error| querier.fail(error)),
         Err(reason) => querier.fail(reason),

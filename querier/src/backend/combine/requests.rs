@@ -2,13 +2,12 @@
 
 use std::time::SystemTime;
 
-use querier_engine::{Action, Command, Listing, Name, Plan, Span, StreamName};
+use querier_engine::{Action, Command, Listing, Name, Plan, Script, Span, Statement, StreamName};
 use querier_sql::Pseudo;
 
 use super::combiner::{Combiner, Running, Waiting};
 use super::outlet::{self, Inlet};
 use crate::backend::listing::{self, QueryRow, StreamRow};
-use crate::backend::script::{Script, Statement};
 use crate::backend::{registry, transient};
 use crate::posting::{Address, Framing, Route};
 use crate::{Clip, Error, Mode, Querier, Result, Signal, SqlError, wire};

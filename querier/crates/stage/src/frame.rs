@@ -9,12 +9,16 @@ const VERSION: u8 = 1;
 const HEADER: usize = 8;
 const LONGEST: usize = 1 << 30;
 
+/// What a frame holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub enum Kind {
     /// A batch begins. It holds the batch's id.
     Begin = b'B' as isize,
+    /// What is to be done with the batch.
     Assignment = b'A' as isize,
+    /// Some of its messages.
     Records = b'R' as isize,
+    /// What some of its partitions have given.
     Results = b'P' as isize,
     /// All the batch's results have been given.
     Commit = b'C' as isize,
@@ -27,32 +31,34 @@ pub(super) enum Kind {
 const KINDS: [Kind; 7] =
     [Kind::Begin, Kind::Assignment, Kind::Records, Kind::Results, Kind::Commit, Kind::Saved, Kind::Idle];
 
-pub(super) struct Frames<R> {
+/// The frames of an input.
+pub struct Frames<R> {
     input: R,
     buffer: Vec<u8>,
     count: u64,
 }
 
 impl<R: Read> Frames<R> {
-    pub(super) fn new(input: R) -> Self {
+    /// Reads nothing yet.
+    pub fn new(input: R) -> Self {
         Self { input, buffer: Vec::new(), count: 0 }
     }
 
     /// The next frame, or `None` if the input ends before it.
-    pub(super) fn next(&mut self) -> Result<Option<(Kind, &[u8])>> {
+    pub fn next_any(&mut self) -> Result<Option<(Kind, &[u8])>> {
         self.count += 1;
         Ok(self.read().with_context(|| self.place())?.map(|kind| (kind, &self.buffer[..])))
     }
 
     /// The same, where only one kind may come.
-    pub(super) fn next_of(&mut self, wanted: Kind) -> Result<Option<&[u8]>> {
-        let Some((kind, _)) = self.next()? else { return Ok(None) };
+    pub(crate) fn next_of(&mut self, wanted: Kind) -> Result<Option<&[u8]>> {
+        let Some((kind, _)) = self.next_any()? else { return Ok(None) };
         ensure!(kind == wanted, "{}: expected {wanted:?}, found {kind:?}", self.place());
         Ok(Some(&self.buffer))
     }
 
     /// What an error calls the last frame.
-    pub(super) fn place(&self) -> String {
+    pub fn place(&self) -> String {
         format!("frame {}", self.count)
     }
 
@@ -79,7 +85,8 @@ impl<R: Read> Frames<R> {
     }
 }
 
-pub(super) fn write(mut output: impl Write, kind: Kind, content: &[u8]) -> Result<()> {
+/// Writes one frame, and flushes it.
+pub fn write(mut output: impl Write, kind: Kind, content: &[u8]) -> Result<()> {
     ensure!(content.len() <= LONGEST, "a frame would have {} bytes, and the limit is {LONGEST}", content.len());
     output.write_all(&[MAGIC, [VERSION, kind as u8]].concat())?;
     output.write_all(&(content.len() as u32).to_le_bytes())?;

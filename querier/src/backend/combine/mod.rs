@@ -17,12 +17,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use pubsub_connect::{Raw, Server, Service};
+use querier_stage::Terms;
+use querier_stage::frame::{self, Frames, Kind};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::combiner::Combiner;
-use super::assignment::Terms;
-use super::frame::{self, Frames, Kind};
 use crate::{Settings, SqlSerDe};
 
 /// How long the clips of the last batch may take to reach the broker, once the driver has gone.
@@ -94,7 +94,7 @@ impl Combine {
 impl Shared {
     fn follow(&self, input: impl Read, mut output: impl Write) -> Result<()> {
         let mut frames = Frames::new(input);
-        while let Some((kind, content)) = frames.next()? {
+        while let Some((kind, content)) = frames.next_any()? {
             let Some(reply) = self.combiner.lock().as_mut().map(|combiner| reply(combiner, kind, content)) else {
                 break;
             };

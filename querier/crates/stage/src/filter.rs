@@ -4,21 +4,20 @@ use std::io::{Read, Write};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use querier_engine::{Origin, Roster, Worker};
+use querier_engine::{Origin, Querier, Roster, Worker};
+use querier_io::message::{key_text, registered_json};
 use querier_record::{Arena, Block, Value, time};
 use querier_sql::Pseudo;
 
-use super::assignment::Assignment;
-use super::frame::{Frames, Kind};
-use super::records::{self, Message};
-use super::results::{Results, Stretch, Tally};
-use crate::Querier;
-use crate::backend::topic::{key_text, registered_json};
+use crate::assignment::Assignment;
+use crate::frame::{Frames, Kind};
+use crate::records::{self, Message};
+use crate::results::{Results, Stretch, Tally};
 
 const BLOCK_BYTES: usize = 1 << 20;
 
 /// Takes an assignment and then records, and gives their results.
-pub(crate) fn filter(input: impl Read, output: impl Write) -> Result<()> {
+pub fn filter(input: impl Read, output: impl Write) -> Result<()> {
     let mut frames = Frames::new(input);
     let assignment = Assignment::read(&mut frames)?;
     let mut filter = Filter::new(&assignment)?;

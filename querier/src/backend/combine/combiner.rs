@@ -9,14 +9,14 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use querier_engine::{Plan, host};
+use querier_stage::Assignment;
+use querier_stage::results::{self, Results, Tally};
 use querier_store::{Change, Store};
 
 use super::Options;
 use super::outlet::{self, Inlet, Outlet};
 use super::saved::{self, About, Progress};
 use crate::backend::running::too_slow;
-use crate::backend::stage::assignment::Assignment;
-use crate::backend::stage::results::{self, Results, Tally};
 use crate::{Clip, Mode, Querier, Query, Signal, wire};
 
 pub(super) struct Combiner {
