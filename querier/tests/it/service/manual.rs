@@ -55,6 +55,12 @@ async fn the_page_on_history() {
     run_on_a_server("docs/history.md").await;
 }
 
+#[cfg(feature = "history")]
+#[tokio::test]
+async fn the_tutorial() {
+    run_on_a_server("docs/tutorial.md").await;
+}
+
 async fn run_on_a_server(page: &str) {
     let node = Node::start("").await;
     for block in blocks(page, "console") {
@@ -68,7 +74,7 @@ async fn run_on_a_server(page: &str) {
                 background = Some(shell(&node, command));
                 super::harness::eventually(async || node.get("/v1/queries").await.json().get(0).cloned()).await;
             } else {
-                printed += &format!("{}\n", ran(shell(&node, command)).await.out.trim_end());
+                printed.extend(ran(shell(&node, command)).await.out.trim_end().lines().map(|line| format!("{line}\n")));
             }
         }
         if let Some(child) = background {
