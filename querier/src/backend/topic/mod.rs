@@ -25,7 +25,6 @@ pub(super) use self::load::Keying;
 #[cfg(feature = "history")]
 pub(super) use self::load::offset_value;
 use self::load::{Held, Messages};
-#[cfg(feature = "server")]
 pub use self::options::{TopicOptions, Until};
 use self::partition::Partitions;
 pub(super) use self::stamp::{BATCH_ROWS, Stamp};
