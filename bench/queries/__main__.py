@@ -94,7 +94,8 @@ def parse_options() -> argparse.Namespace:
 
 
 def build_release() -> Path:
-    if subprocess.run(["cargo", "build", "--release", "--package", "querier", "--features", "kafka"], cwd=ROOT, check=False).returncode:
+    command = ["cargo", "build", "--release", "--package", "querier", "--features", "kafka"]
+    if subprocess.run(command, cwd=ROOT, check=False).returncode:
         sys.exit("error: querier did not build")
     return ROOT / "target/release/querier"
 

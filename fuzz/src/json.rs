@@ -32,6 +32,7 @@ fn run(input: &[u8]) {
     let first = scans.next().expect("the portable instructions are always there");
     scans.for_each(|other| assert_eq!(other, first));
     for (number, line) in input.split(|&byte| byte == b'\n').enumerate() {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         match (first.get(&number), serde_json::from_slice::<Value>(line)) {
             (Some(Ok(ours)), Ok(theirs)) => compare(ours, &theirs),
             (Some(Ok(_)), Err(_)) => {
