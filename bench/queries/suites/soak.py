@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from http.client import HTTPException
@@ -58,7 +58,8 @@ class Node:
     def growth(self) -> Iterator[Row]:
         """The median of the last quarter of its life, beside that of the second."""
         quarter = len(self.samples) // 4
-        for place, (what, show) in enumerate([("memory", megabytes), ("open files", str)]):
+        shown: dict[str, Callable[[int], str]] = {"memory": megabytes, "open files": str}
+        for place, (what, show) in enumerate(shown.items()):
             early, late = (
                 statistics.median_low(sample[place] for sample in part)
                 for part in (self.samples[quarter : 2 * quarter + 1], self.samples[3 * quarter :])
