@@ -100,8 +100,28 @@ impl Load for Chunk {
 }
 
 /// Lines that are already in memory.
-#[derive(Default)]
 pub(super) struct Lines(Block);
+
+/// Buffers that [`Lines`] have left. A new one would be zeroed, and copied each time that it grows.
+static SPARE: Mutex<Vec<Block>> = Mutex::new(Vec::new());
+const MOST_SPARE: usize = 8;
+const LARGEST_SPARE: usize = 1 << 20;
+
+impl Default for Lines {
+    fn default() -> Self {
+        Self(SPARE.lock().pop().unwrap_or_default())
+    }
+}
+
+impl Drop for Lines {
+    fn drop(&mut self) {
+        let mut spare = SPARE.lock();
+        if spare.len() < MOST_SPARE && (1..=LARGEST_SPARE).contains(&self.0.capacity()) {
+            self.0.clear();
+            spare.push(std::mem::take(&mut self.0));
+        }
+    }
+}
 
 impl Lines {
     pub(super) fn extend(&mut self, lines: &[u8]) {

@@ -8,6 +8,8 @@ use crate::{Arena, Number, json, number};
 ///
 /// `==` compares representations, for tests. The language's comparisons are [`Value::compare`] and [`Value::order`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+// With a tag of one byte, a copy moves the other 23 in pieces that overlap, and the processor stalls on those.
+#[repr(u64)]
 pub enum Value<'a> {
     /// A field that the record lacks. It is null to everything but `TYPEOF` and joins.
     Missing,
