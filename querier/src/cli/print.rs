@@ -68,6 +68,7 @@ impl Written {
 
 impl Output {
     /// Prints the clips of these queries, which may run anywhere. Without `has_rows`, the rows go elsewhere.
+    #[cfg(feature = "server")]
     pub(super) fn start(&self, queries: &[Query], has_rows: bool) -> Result<Printing, Failure> {
         self.start_with(queries, has_rows, Some(Arc::default()))
     }
