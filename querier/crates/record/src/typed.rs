@@ -82,7 +82,11 @@ impl Typed {
             Values::Float(values) => reading.plain(values, &[Kind::Digits], spell),
             Values::Number(values) => {
                 let kinds = [Kind::Int, if spelling == Spelling::Kept { Kind::Digits } else { Kind::Float }];
-                reading.plain(values, &kinds, |it| if it as i64 as f64 == it { Value::Int(it as i64) } else { spell(it) })
+                reading.plain(
+                    values,
+                    &kinds,
+                    |it| if it as i64 as f64 == it { Value::Int(it as i64) } else { spell(it) },
+                )
             }
         }
     }

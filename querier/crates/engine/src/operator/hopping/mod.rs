@@ -210,7 +210,7 @@ impl Operator for Hopping {
             self.next_window = next_window;
             self.panes.extract_if(..(next_window, i64::MIN), |span, _| span.1 < next_window).for_each(drop);
             for span in part.take::<Vec<Span>>()? {
-                ensure(span.0.max(next_window) <= span.1)?;
+                ensure(self.grid.is_span(span) && next_window <= span.1)?;
                 self.panes.entry(span).or_insert_with(|| self.empty.clone()).restore(part, run)?;
             }
         }

@@ -121,6 +121,21 @@ fn damage_under_a_right_checksum_never_reaches_the_host_as_a_panic() {
     }
 }
 
+/// Closing its windows one by one would never end.
+#[test]
+fn a_pane_that_no_time_could_be_in_is_refused() {
+    let query = table("SELECT COUNT(*) WINDOW TUMBLING (SIZE 1 MINUTE)");
+    let mut host = Host::new(&query);
+    host.feed(&Fed::of("a", [r#"{"ts":3000000}"#]));
+    let whole = host.checkpoint().unwrap().bytes;
+    // One span, from window 50 to window 50, as postcard writes it.
+    let span = whole.windows(3).rposition(|bytes| bytes == [1, 100, 100]).unwrap();
+    let mut part = [&whole[..span + 2], &[0xfe, 0xff, 0xff, 0x7f], &whole[span + 3..]].concat();
+    let checksum = xxh3_64(&part[HEADER..]).to_le_bytes();
+    part[HEADER - 8..HEADER].copy_from_slice(&checksum);
+    assert!(refusal(&query, &[part]).ends_with("its state does not fit its query"));
+}
+
 #[test]
 fn what_is_newer_foreign_or_out_of_order_is_refused_by_name() {
     let query = table("SELECT k, COUNT(*) GROUP BY k");
