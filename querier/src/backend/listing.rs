@@ -187,9 +187,14 @@ async fn describe(shared: &Arc<Shared>, statement: &Statement) -> Result<Option<
     entry.listen().await?;
     entry.settle().await;
     let (intake, now) = (Arc::clone(&entry.stream.intake), shared.context.now());
-    let mut clip = blocking(move || Ok(intake.sample.lock().as_mut().map(|sample| sample.describe(now))))
-        .await?
-        .unwrap_or_default();
+    let of_sample = move || {
+        let mut sample = intake.sample.lock();
+        let sample = sample.as_mut()?;
+        #[cfg(feature = "history")]
+        sample.fill_if_empty(|bytes| intake.context.histories.newest(&intake.name, bytes), now);
+        Some(sample.describe(now))
+    };
+    let mut clip = blocking(move || Ok(of_sample())).await?.unwrap_or_default();
     if clip.records.is_empty() {
         clip.meta.notices.push(format!("no record of `{}` has been read since the backend started", entry.name));
     }

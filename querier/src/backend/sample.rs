@@ -41,6 +41,15 @@ impl Sample {
         }
     }
 
+    /// If it has seen no record, it looks at those that the function gives, as about so many bytes of JSON Lines.
+    #[cfg(feature = "history")]
+    pub(super) fn fill_if_empty(&mut self, lines: impl FnOnce(usize) -> Option<String>, now: SystemTime) {
+        if let Some(lines) = (!self.fields.has_new_data()).then(|| lines(ALLOWANCE as usize)).flatten() {
+            // They have all been scanned once, and were good.
+            let _ = self.fields.consume(lines.as_bytes(), now);
+        }
+    }
+
     pub(super) fn describe(&mut self, now: SystemTime) -> Clip {
         self.fields.result(now)
     }

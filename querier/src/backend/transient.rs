@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use querier_engine::{Bound, Plan, Statement, StreamName};
+use querier_engine::{Bound, Plan, Statement, StreamName, host};
 
 use super::Shared;
 use super::entry::Entry;
@@ -39,13 +39,19 @@ impl Transient {
     pub(super) async fn start(shared: &Arc<Shared>, id: &str, statement: &Statement) -> Result<Self> {
         let (query, sources) = plan(shared, statement)?;
         let (plan, context, started) = (Plan::of(&query), &shared.context, shared.context.now());
-        let running = Running::new(Querier::new(id, &query, Mode::All, started), false);
+        let (since, until) = start_of(plan, statement.sets.starts_earliest, started);
+        let mut querier = Querier::new(id, &query, Mode::All, started);
+        if since.is_some() && plan.counts_wall_time() {
+            let notice = "WINDOWING goes by the wall clock, so the past falls in its first windows; \
+                WINDOW TUMBLING (SIZE …) goes by the time of the records";
+            host::notice(&mut querier, notice);
+        }
+        let running = Running::new(querier, false);
         let about = Arc::new(About { running, query: query.clone(), sources, started, rows: 0.into() });
         let mut this = Self { shared: Arc::clone(shared), about: Arc::clone(&about), links: Vec::new() };
         this.enlist()?;
 
         let reads_only_rows = reads_only_rows(&query, about.sources.iter().map(|entry| entry.table().is_some()));
-        let (since, until) = start_of(plan, statement.sets.starts_earliest, context.now());
         for (source, entry) in about.sources.iter().enumerate() {
             let (begin, until) = match entry.table() {
                 Some(table) if reads_only_rows => (Begin::OnlyRows(table.lookups(plan)), None),

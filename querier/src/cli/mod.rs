@@ -78,7 +78,7 @@ enum Command {
     Broker(Box<broker::Broker>),
     /// Be one stage of a backend on Spark, in frames over stdin and stdout
     #[cfg(feature = "server")]
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Spark's driver calls these; docs/spark.md says how to start that.")]
     Stage(stage::Stage),
     /// Print a script that completes these commands and their flags
     #[command(after_help = "\

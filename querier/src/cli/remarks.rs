@@ -8,12 +8,14 @@ pub(super) struct Remarks {
     several: bool,
     /// The estimates that the user has been told of.
     estimates: HashSet<String>,
+    /// The queries whose answers the user has been told are partial.
+    partial: HashSet<String>,
     pub(super) failed: bool,
 }
 
 impl Remarks {
     pub(super) fn new(several: bool) -> Self {
-        Self { several, estimates: HashSet::new(), failed: false }
+        Self { several, estimates: HashSet::new(), partial: HashSet::new(), failed: false }
     }
 
     /// What to tell the user of a clip: a level and a text each.
@@ -26,6 +28,9 @@ impl Remarks {
             let absolute = bound.count_error.map(|error| format!(", counts within {}", error.ceil()));
             let bounds: String = relative.into_iter().chain(absolute).collect();
             said.push(("notice", about(&format!("`{}` is estimated{bounds} ({})", bound.of, bound.sketch))));
+        }
+        if clip.meta.partial && clip.meta.errors.is_empty() && self.partial.insert(clip.id.clone()) {
+            said.push(("warning", about("the answer is partial: records that should have counted are missing")));
         }
         said.extend(clip.meta.errors.iter().map(|error| ("error", about(error))));
         said

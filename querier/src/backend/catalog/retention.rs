@@ -41,18 +41,20 @@ impl Retention {
         let mut retention = Self { age, file_bytes: None, seal_rows: 500_000, seal_bytes: 64 << 20, seal_age };
         for (name, value) in given() {
             let wrong = |help| plan.mistake(value.span, format!("{} cannot be {:?}", name.text, value.text), help);
-            let time = || duration(&value.text).ok_or_else(|| wrong("write a time above zero, such as '24 hours'"));
-            let size = || value.text.parse::<ByteSize>().ok().map(|size| size.as_u64()).filter(|&bytes| bytes > 0);
+            let time = |help| duration(&value.text).ok_or_else(|| wrong(help));
             match &*name.text {
-                "RETENTION" => retention.age = time()?,
-                "SEAL_AGE" => retention.seal_age = time()?,
+                "RETENTION" => retention.age = time("write a time above zero, such as '24 hours'")?,
+                "SEAL_AGE" => retention.seal_age = time("write a time above zero, such as '10 seconds'")?,
                 "RETENTION_SIZE" => {
-                    retention.file_bytes =
-                        Some(size().ok_or_else(|| wrong("write a size above zero, such as '10GB'"))?);
+                    retention.file_bytes = Some(
+                        size(&value.text)
+                            .ok_or_else(|| wrong("write a size above zero with its unit, such as '10GB'"))?,
+                    );
                 }
                 "SEAL_SIZE" => {
-                    let bytes = size().filter(|&bytes| bytes <= LARGEST_PART);
-                    retention.seal_bytes = bytes.ok_or_else(|| wrong("write a size above zero, and up to '1GiB'"))?;
+                    let bytes = size(&value.text).filter(|&bytes| bytes <= LARGEST_PART);
+                    retention.seal_bytes =
+                        bytes.ok_or_else(|| wrong("write a size above zero with its unit, up to '1GiB'"))?;
                 }
                 _ => {
                     let rows = value.text.parse().ok().filter(|&rows| rows > 0);
@@ -62,6 +64,12 @@ impl Retention {
         }
         Ok(Some(retention))
     }
+}
+
+/// A bare `10` is refused: as bytes, it would remove a history that was meant to have megabytes.
+fn size(text: &str) -> Option<u64> {
+    let bytes = text.parse::<ByteSize>().ok()?.as_u64();
+    (bytes > 0 && text.contains(char::is_alphabetic)).then_some(bytes)
 }
 
 /// `1M` is a month and `1m` a minute, so case is ignored only where it would be an error.

@@ -83,7 +83,7 @@ impl Recorder {
         let (open, retention) = (self.open.lock(), *self.history.retention.lock());
         open.part.rows() as u64 >= retention.seal_rows
             || open.part.bytes() as u64 >= retention.seal_bytes
-            || open.began.is_some_and(|began| began.elapsed() >= retention.seal_age)
+            || open.began.is_some_and(|began| began.elapsed() >= retention.seal_age.min(retention.age))
     }
 
     /// The part so far. One with no records becomes no segment, so its loss goes on to the next.

@@ -44,7 +44,9 @@ impl Wanted {
 
     /// Where a history begins, if the query names a time that has expired, or ends before then.
     pub(super) fn shortfall(&self, snapshot: &Snapshot<Cursor>) -> Option<Micros> {
-        let (earliest, expired) = (*snapshot.times()?.start(), snapshot.expired().latest());
+        let expired = snapshot.expired().latest();
+        let after_expired = (snapshot.expired().rows > 0).then_some(expired + 1);
+        let earliest = snapshot.times().map(|times| *times.start()).or(after_expired)?;
         let is_short = self.times.end <= earliest || (self.from.time().is_some() && self.times.start <= expired);
         (is_short && !self.has_begun()).then_some(earliest)
     }

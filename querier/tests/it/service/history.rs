@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::cluster::Site;
-use super::harness::{Node, eventually, numbers};
+use super::harness::{Node, eventually, numbers, querier, ran};
 
 const ALL: &str = "SELECT n FROM s SINCE EARLIEST UNTIL NOW";
 const POST: u64 = 20;
@@ -90,6 +90,17 @@ async fn a_full_disk_refuses_records_and_still_serves_queries() {
     eventually(async || (whole.try_post("s", numbers(15..17)).await.status == 200).then_some(())).await;
     has_sealed(&whole, 17).await;
     assert_eq!(count().await, 17);
+}
+
+#[tokio::test]
+async fn submit_warns_of_an_answer_that_lacks_a_segment() {
+    let node = Node::start("").await;
+    node.rows("CREATE STREAM s WITH (RETENTION = '1 day', SEAL_ROWS = 1)").await;
+    node.post("s", numbers(0..POST)).await;
+    has_sealed(&node, POST as usize).await;
+    std::fs::remove_dir_all(node.path("querier-data/history")).unwrap();
+    let submit = querier(node.folder.path(), &format!("submit --server {}", node.url)).arg(ALL).spawn().unwrap();
+    ran(submit).await.says(0, &["is damaged or missing", "warning: the answer is partial"]);
 }
 
 #[tokio::test]

@@ -21,6 +21,11 @@ impl Plan {
         self.windowing.is_some_and(|clause| clause.unit == Unit::Records)
     }
 
+    /// Whether it has windows by the wall clock, and not by the time of its records.
+    pub fn counts_wall_time(&self) -> bool {
+        self.windowing.is_some_and(|clause| clause.unit == Unit::Milliseconds)
+    }
+
     /// Whether it reads this of its records' messages.
     pub fn reads(&self, column: Pseudo) -> bool {
         let mut reads = false;

@@ -27,6 +27,7 @@ pub struct Segment {
     pub(super) path: PathBuf,
     /// The file's time and length when it was last found whole.
     verified: Mutex<Option<(SystemTime, u64)>>,
+    is_damaged: AtomicBool,
     is_retired: AtomicBool,
 }
 
@@ -47,7 +48,8 @@ impl Segment {
     pub(super) fn listed(listing: Listing, home: &Path) -> Arc<Self> {
         let name = format!("{:010}-{:016x}.{EXTENSION}", listing.number, listing.checksum);
         let path = listing.folder.as_deref().unwrap_or(home).join(name);
-        Arc::new(Self { listing, path, verified: Mutex::default(), is_retired: AtomicBool::new(false) })
+        let (verified, is_damaged, is_retired) = Default::default();
+        Arc::new(Self { listing, path, verified, is_damaged, is_retired })
     }
 
     pub(super) fn write(part: &Part, number: u64, home: &Path) -> Result<Arc<Self>> {
@@ -82,7 +84,18 @@ impl Segment {
         Reader::new(self.bytes()?)
     }
 
+    /// What was wrong with it when it was last opened.
+    pub fn damage(&self) -> Option<Error> {
+        self.is_damaged.load(Relaxed).then(|| Error::Damaged(self.path.clone()))
+    }
+
     pub(super) fn bytes(&self) -> Result<Bytes> {
+        let mapped = self.map();
+        self.is_damaged.store(matches!(mapped, Err(Error::Damaged(_))), Relaxed);
+        mapped
+    }
+
+    fn map(&self) -> Result<Bytes> {
         let file = File::open(&self.path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => Error::Damaged(self.path.clone()),
             _ => at(&self.path)(error),
@@ -95,8 +108,12 @@ impl Segment {
         let (bytes, mut verified) = (Bytes::from_owner(mapping.map_err(at(&self.path))?), self.verified.lock());
         if *verified != Some(state) && xxh3_64(&bytes) != self.listing.checksum {
             let aside = self.path.with_extension(SET_ASIDE);
-            let renamed = fs::rename(&self.path, &aside);
-            tracing::error!(path = %aside.display(), ?renamed, "a segment is damaged, and is set aside");
+            match fs::rename(&self.path, &aside) {
+                Ok(()) => tracing::error!(path = %aside.display(), "a segment is damaged, and is set aside"),
+                Err(error) => {
+                    tracing::error!(path = %self.path.display(), %error, "cannot set a damaged segment aside")
+                }
+            }
             return Err(Error::Damaged(self.path.clone()));
         }
         *verified = Some(state);

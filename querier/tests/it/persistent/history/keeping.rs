@@ -40,6 +40,29 @@ async fn the_oldest_records_go_by_size_and_by_age() {
     lab.rows("CREATE OR REPLACE STREAM s WITH (RETENTION = '1 ms')").await;
     eventually(|| lab.segments().is_empty() && lab.logged() == 0).await;
     assert_eq!(lab.rows(count).await, [json!({"c": 0})]);
+    assert!(is_told("SINCE 1 HOUR AGO UNTIL NOW").await);
+}
+
+#[tokio::test]
+async fn a_part_is_sealed_by_the_end_of_its_retention() {
+    let lab = Lab::new("CREATE STREAM s WITH (RETENTION = '1s', SEAL_AGE = '1h')").await;
+    lab.post("s", numbers(0..10)).await;
+    lab.becomes("SELECT COUNT(*) AS c FROM s SINCE EARLIEST UNTIL NOW", json!([{"c": 0}])).await;
+}
+
+#[tokio::test]
+async fn after_a_restart_the_fields_come_from_the_history() {
+    let mut lab = three_segments().await;
+    lab.restart().await;
+    let fields = lab.rows("DESCRIBE s").await;
+    assert_eq!((&fields[0]["path"], &fields[0]["examples"]), (&json!("n"), &json!([20, 21, 22])));
+}
+
+#[tokio::test]
+async fn windows_by_the_wall_clock_over_the_past_get_a_notice() {
+    let lab = three_segments().await;
+    let sql = "SELECT COUNT(*) FROM s SINCE EARLIEST UNTIL NOW WINDOWING TUMBLING(1000, TIME)";
+    assert!(lab.doubts(sql).await.1.contains("WINDOWING goes by the wall clock"));
 }
 
 #[tokio::test]
@@ -93,9 +116,11 @@ async fn a_damaged_segment_is_named_and_set_aside_and_makes_answers_partial() {
     }
     assert!(path.with_extension("damaged").exists() && !path.exists());
     assert_eq!(lab.all().await, Vec::from_iter((0..10).chain(20..30)));
+    assert!(lab.history_is(|_| true).await["error"].as_str().unwrap().contains(path.to_str().unwrap()));
 
     fs::write(&path, whole).unwrap();
     assert_eq!(lab.doubts(sql).await, (false, String::new()));
+    assert!(lab.history_is(|_| true).await["error"].is_null());
     assert_eq!(lab.rows(sql).await, [json!({"half": 217.5})]);
 }
 
@@ -144,6 +169,7 @@ async fn a_retention_that_makes_no_sense_is_refused() {
         ("RETENTION = '1h', SEAL_ROWS = 0", "whole number"),
         ("RETENTION = '1h', SEAL_SIZE = '2GiB'", "up to '1GiB'"),
         ("RETENTION = '1h', RETENTION_SIZE = 'much'", "such as '10GB'"),
+        ("RETENTION = '1h', RETENTION_SIZE = 10", "with its unit"),
     ] {
         lab.refuses(&format!("CREATE STREAM x WITH ({with})"), &[text]).await;
     }
