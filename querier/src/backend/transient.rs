@@ -38,7 +38,7 @@ impl Transient {
     /// Starts a query. A mistake is placed in its statement.
     pub(super) async fn start(shared: &Arc<Shared>, id: &str, statement: &Statement) -> Result<Self> {
         let (query, sources) = plan(shared, statement)?;
-        let (plan, context, started) = (Plan::of(&query), &shared.context, shared.context.now());
+        let (plan, started) = (Plan::of(&query), shared.context.now());
         let (since, until) = start_of(plan, statement.sets.starts_earliest, started);
         let mut querier = Querier::new(id, &query, Mode::All, started);
         if since.is_some() && plan.counts_wall_time() {
