@@ -69,7 +69,7 @@ class Node:
 
 
 def soak(bench: Bench) -> Iterator[Row]:
-    """Two api nodes and a backend on Kafka for 30 minutes, under 5,000 records a second, eight clients and SIGKILL."""
+    """Two api nodes and a backend on Kafka for 30 minutes, under posts of 500 records, eight clients and SIGKILL."""
     with kafka(), ExitStack() as stack:
         nodes = [Node(bench, *each) for each in [("steady-api", "api"), ("api", "api"), ("backend", "backend")]]
         for node in nodes:
