@@ -17,6 +17,7 @@ from queries.bench import Bench, BenchError
 from queries.broker import KAFKA, kafka
 from queries.report import Row, megabytes
 from queries.server import PATIENCE, Live, Server, serve_in
+from queries.suites.persistent import wait_until
 
 SECONDS = 1800
 BATCH = 500
@@ -52,6 +53,12 @@ class Node:
         self.samples: list[tuple[int, int]] = []
         self.kills += 1
 
+    def is_ready(self) -> bool:
+        try:
+            return bool(self.server.ask("GET", "/readyz"))
+        except BenchError:
+            return False
+
     def sample(self) -> None:
         self.samples.append((self.server.memory(), len(list(Path(f"/proc/{self.server.pid}/fd").iterdir()))))
 
@@ -74,6 +81,7 @@ def soak(bench: Bench) -> Iterator[Row]:
         nodes = [Node(bench, *each) for each in [("steady-api", "api"), ("api", "api"), ("backend", "backend")]]
         for node in nodes:
             stack.enter_context(node.running)
+        wait_until(nodes[0].is_ready)
         Live(nodes[0].server, SCRIPT).rows()
         over = Event()
         with ThreadPoolExecutor(9) as pool:
