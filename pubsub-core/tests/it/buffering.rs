@@ -236,3 +236,19 @@ async fn a_queues_delivery_is_settled_once_however_it_ends() {
     settle().await;
     assert_eq!(*outcomes.lock(), [Outcome::Commit, Outcome::Fail { delay: None }]);
 }
+
+#[test]
+fn a_runtime_that_shuts_down_does_not_pass_for_the_end_of_the_topic() {
+    struct Quiet;
+    #[pubsub_core::async_trait]
+    impl Source for Quiet {
+        async fn fetch(&self, _room: Limit) -> Result<Option<Fetched>> {
+            std::future::pending().await
+        }
+    }
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let open = async { BufferingSubscriber::new(Quiet, &SubscribeOptions::group("readers")).unwrap() };
+    let mut subscriber = runtime().block_on(open);
+    assert_eq!(runtime().block_on(subscriber.receive()).unwrap_err().kind(), ErrorKind::Unavailable);
+    assert!(runtime().block_on(subscriber.receive()).unwrap().is_none());
+}

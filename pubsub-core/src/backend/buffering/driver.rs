@@ -3,6 +3,7 @@
 use std::mem::take;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -36,6 +37,7 @@ pub(super) async fn run(shared: Arc<Shared>, source: Arc<dyn Source>) -> Result<
 }
 
 pub(super) async fn close_at_shutdown(shared: Arc<Shared>, source: Arc<dyn Source>) -> Result<()> {
+    shared.is_cut_off.store(!shared.closing.is_cancelled(), SeqCst);
     shared.close();
     let commits: Vec<_> = shared.buffer.lock().commits_due().iter().map(|due| due.position).collect();
     source.close_at_shutdown(&commits).await

@@ -6,6 +6,7 @@ mod shared;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use async_trait::async_trait;
 use tokio::task::JoinHandle;
@@ -15,7 +16,8 @@ use self::shared::Shared;
 use super::{DeadLetters, spawn_with_last_words, unsettled};
 use crate::delivery::{Ledger, Outcome};
 use crate::{
-    Batch, Delivery, Error, Event, Limit, Position, PubSub, PubSubMessage, Record, Result, SubscribeOptions, Subscriber,
+    Batch, Delivery, Error, ErrorKind, Event, Limit, Position, PubSub, PubSubMessage, Record, Result, SubscribeOptions,
+    Subscriber,
 };
 
 /// Reads a log for a [`BufferingSubscriber`].
@@ -180,7 +182,9 @@ impl BufferingSubscriber {
             let next_retry = {
                 let mut buffer = self.shared.buffer.lock();
                 if buffer.closed {
-                    return Ok(None);
+                    // A bare end would pass for that of the topic, as to the client of a broker that goes down.
+                    let cut_off = || Error::new(ErrorKind::Unavailable, "the subscriber's runtime has shut down");
+                    return if self.shared.is_cut_off.swap(false, SeqCst) { Err(cut_off()) } else { Ok(None) };
                 }
                 let taken = take(&mut buffer);
                 self.shared.wake_fetcher(&mut buffer);

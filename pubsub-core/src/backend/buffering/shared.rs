@@ -2,6 +2,7 @@
 
 use std::mem::{replace, take};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
@@ -18,6 +19,8 @@ pub(super) struct Shared {
     pub fetchable: Notify,
     pub committable: Notify,
     pub closing: CancellationToken,
+    /// Whether its runtime has closed it, and its receiver has yet to be told.
+    pub is_cut_off: AtomicBool,
     pub confirm_commits: bool,
     dead_letters: Option<DeadLetters>,
 }
@@ -30,6 +33,7 @@ impl Shared {
             fetchable: Notify::new(),
             committable: Notify::new(),
             closing: CancellationToken::new(),
+            is_cut_off: AtomicBool::new(false),
             confirm_commits: options.confirm_commits,
             dead_letters,
         }
