@@ -85,7 +85,11 @@ async fn count_or_create(client: &Client, name: &str, path: &str, may_create: bo
     match (count_partitions(client, path, may_create && admin.is_none()).await, admin) {
         (Err(error), Some(admin)) if error.kind() == ErrorKind::NotFound => {
             admin.create_topic(&client.settings, name).await?;
-            count_partitions(client, path, false).await
+            // When another client is creating it too, the broker may not show it yet.
+            count_partitions(client, path, false).await.map_err(|error| match error.kind() {
+                ErrorKind::NotFound => Error::new(ErrorKind::Unavailable, format!("{name:?} is still being created")),
+                _ => error,
+            })
         }
         (Err(error), None) if error.kind() == ErrorKind::NotFound => Err(missing_topic(name).with_source(error)),
         (counted, _) => counted,
