@@ -41,7 +41,7 @@ pub(crate) struct Bounds {
 impl Consumer {
     /// No message comes before [`permit`](Self::permit) is called.
     pub(crate) async fn open(client: &Client, partition: &Partition, how: Subscription<'_>) -> Result<(Self, Notices)> {
-        let (attachment, notices) = client.owner(partition, Role::Consumer).await?.attach(Role::Consumer)?;
+        let (attachment, notices) = client.attach(partition, Role::Consumer).await?;
         let mut subscribe = CommandSubscribe {
             topic: partition.path.clone(),
             consumer_id: attachment.id,

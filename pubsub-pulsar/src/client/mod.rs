@@ -95,8 +95,13 @@ impl Client {
         Err(Error::new(ErrorKind::Unavailable, failures.join("; ")))
     }
 
+    /// A place for a producer or consumer at the broker that serves `partition`.
+    pub(crate) async fn attach(&self, partition: &Partition, role: Role) -> Result<(Attachment, Notices)> {
+        Attachment::new(self.owner(partition, role).await?, role)
+    }
+
     /// A connection to the broker that serves `partition`.
-    pub(crate) async fn owner(&self, partition: &Partition, role: Role) -> Result<Arc<Connection>> {
+    async fn owner(&self, partition: &Partition, role: Role) -> Result<Arc<Connection>> {
         let first = self.any_broker().await?;
         let (mut asked, mut authoritative) = (first.clone(), None);
         for _ in 0..MAX_REDIRECTS {

@@ -210,7 +210,7 @@ impl Producer {
 }
 
 async fn attach(client: &Client, partition: &Partition, name: &str, epoch: u64) -> Result<(Attachment, Notices)> {
-    let (attachment, notices) = client.owner(partition, Role::Producer).await?.attach(Role::Producer)?;
+    let (attachment, notices) = client.attach(partition, Role::Producer).await?;
     let create = |request_id| {
         command!(Producer, producer: CommandProducer {
             topic: partition.path.clone(),
