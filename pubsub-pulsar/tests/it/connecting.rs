@@ -5,11 +5,12 @@ use std::time::Duration;
 use anyhow::Result;
 use pubsub_core::{Error, ErrorKind, PubSub, SubscribeOptions};
 use pubsub_pulsar::{PulsarBuilder, PulsarPubSub};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpSocket;
 use tokio::time::Instant;
 
 use crate::broker;
-use crate::sandbox::{Sandbox, TOPIC, numbered, numbers, publish, take};
+use crate::sandbox::{Sandbox, TOPIC, numbered, numbers, publish, take, within};
 
 /// A file in the broker's folder.
 fn file(name: &str) -> String {
@@ -154,5 +155,24 @@ async fn a_topic_that_cannot_be_had_is_named() -> Result<()> {
         let error = elsewhere.connect(&options).await?.publisher("orders").await.err().expect("missing");
         assert_error(&error, ErrorKind::NotFound, &["orders", "amespace"]);
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_topic_that_another_client_is_creating_is_waited_for() -> Result<()> {
+    let (sandbox, (socket, address)) = (Sandbox::new().await?, closed_port()?);
+    let pulsar = sandbox.connect(&format!("partitions=2&admin_url=http://{address}")).await?;
+    let listener = socket.listen(8)?;
+    // This admin API says that the name is taken, and the topic shows only once it has been asked again.
+    let admin = async {
+        let (mut first, _) = listener.accept().await?;
+        first.read_u8().await?;
+        first.write_all(b"HTTP/1.1 409 Conflict\r\ncontent-length: 0\r\n\r\n").await?;
+        let _second = listener.accept().await?;
+        drop(listener);
+        sandbox.admin("PUT", "/partitions", "3").await
+    };
+    within(async { tokio::try_join!(admin, async { Ok(pulsar.publisher(TOPIC).await?) }) }).await??;
+    assert_eq!(pulsar.partitions(TOPIC).await?, 3);
     Ok(())
 }
