@@ -8,14 +8,15 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use pubsub_core::backend::missing_topic;
 use pubsub_core::{Error, ErrorKind, Position, Result};
+use rdkafka::Offset;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::{Offset, TopicPartitionList};
 
 use crate::blocking::{self, Detached};
 use crate::health::{Health, code_of, kind_of};
 use crate::holds::Holders;
+use crate::offsets::{partition_list, positions_in};
 use crate::settings::{Settings, create};
 
 /// How long a service's topics keep their messages, if we create them.
@@ -208,38 +209,4 @@ impl Cluster {
         Error::new(kind, format!("cannot {action} on Kafka at {}", self.settings.brokers))
             .with_source(cause.to_string())
     }
-}
-
-pub(crate) fn partition_list(topic: &str, partitions: impl IntoIterator<Item = u32>, at: Offset) -> TopicPartitionList {
-    offset_list(topic, partitions.into_iter().map(|partition| (partition, at)))
-}
-
-pub(crate) fn position_list(topic: &str, positions: &[Position]) -> TopicPartitionList {
-    offset_list(topic, positions.iter().map(|at| (at.partition(), Offset::Offset(at.offset().cast_signed()))))
-}
-
-fn offset_list(topic: &str, offsets: impl Iterator<Item = (u32, Offset)>) -> TopicPartitionList {
-    let mut list = TopicPartitionList::new();
-    for (partition, offset) in offsets {
-        let set = list.add_partition(topic, partition.cast_signed()).set_offset(offset);
-        debug_assert!(set.is_ok(), "only a negative offset is refused");
-    }
-    list
-}
-
-/// The entries of an answer that have an offset, in order of partition.
-pub(crate) fn positions_in(list: &TopicPartitionList) -> KafkaResult<Vec<Position>> {
-    let mut positions = Vec::new();
-    for entry in list.elements() {
-        entry.error()?;
-        if let Offset::Offset(offset) = entry.offset() {
-            positions.push(position(entry.partition(), offset));
-        }
-    }
-    positions.sort();
-    Ok(positions)
-}
-
-pub(crate) fn position(partition: i32, offset: i64) -> Position {
-    Position::from_offset(partition.cast_unsigned(), offset.cast_unsigned())
 }

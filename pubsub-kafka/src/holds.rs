@@ -11,8 +11,9 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 use crate::blocking::Detached;
-use crate::cluster::{Cluster, position_list, positions_in};
+use crate::cluster::Cluster;
 use crate::health::{Health, code_of, kind_of};
+use crate::offsets::{position_list, positions_in};
 use crate::settings::create;
 
 /// A client for each group that is held, since librdkafka commits only for a client's own group. None ever joins.

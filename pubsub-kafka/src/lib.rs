@@ -22,6 +22,7 @@ mod builder;
 mod cluster;
 mod health;
 mod holds;
+mod offsets;
 mod publisher;
 mod reports;
 mod settings;

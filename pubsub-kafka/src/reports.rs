@@ -12,8 +12,8 @@ use rdkafka::producer::ProducerContext;
 use rdkafka::{ClientContext, Message};
 use tokio::sync::oneshot;
 
-use crate::cluster::position;
 use crate::health::{Health, code_of};
+use crate::offsets::position;
 
 pub(crate) type Report = Result<Sent, Code>;
 

@@ -10,8 +10,8 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use super::context::{Notice, Rebalance};
 use super::cursor::Cursor;
 use super::pump::{Pump, TICK};
-use crate::cluster::{partition_list, position_list, positions_in};
 use crate::health::code_of;
+use crate::offsets::{partition_list, position_list, positions_in};
 
 /// How long a partition that is to move waits for its deliveries to be settled, so that none is repeated.
 const HANDOVER_GRACE: Duration = Duration::from_secs(1);

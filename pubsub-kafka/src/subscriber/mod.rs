@@ -24,7 +24,8 @@ use self::context::{Client, Context};
 use self::inbox::Inbox;
 use self::pump::Pump;
 use crate::blocking;
-use crate::cluster::{Cluster, position_list};
+use crate::cluster::Cluster;
+use crate::offsets::position_list;
 use crate::settings::create;
 
 /// How often the topic is looked up when nothing seems wrong, and how often at most.

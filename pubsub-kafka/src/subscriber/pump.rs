@@ -17,8 +17,8 @@ use super::context::{Client, Notice};
 use super::cursor::Cursor;
 use super::decode::Decoder;
 use super::inbox::Level;
-use crate::cluster::{partition_list, position, position_list};
 use crate::health::{code_of, kind_of};
+use crate::offsets::{partition_list, position, position_list};
 
 /// The longest that the pump goes without polling, or without looking at its inbox.
 pub(super) const TICK: Duration = Duration::from_millis(50);
