@@ -41,29 +41,23 @@ pub(crate) fn extents(db: &Connection, topic: i64) -> Fallible<Vec<Range<u64>>> 
 
 /// The offset at which `start` is in each partition, in order of partition.
 pub(crate) fn locate(db: &Connection, topic: &Topic, start: &Start) -> Fallible<Vec<u64>> {
-    let extents = extents(db, topic.id)?;
-    let mut offsets: Vec<u64> = extents.iter().map(|extent| extent.start).collect();
-    match start {
-        Start::Earliest => {}
-        Start::Latest => offsets = extents.iter().map(|extent| extent.end).collect(),
+    let locate_in = |(partition, extent): (u32, Range<u64>)| match start {
+        Start::Earliest => Ok(extent.start),
+        Start::Latest => Ok(extent.end),
         Start::Time(time) => {
             let mut select = db.prepare_cached(
                 "SELECT first_offset FROM batches WHERE topic = ?1 AND partition = ?2 AND stored >= ?3
                  ORDER BY end_offset LIMIT 1",
             )?;
-            for (partition, extent) in extents.iter().enumerate() {
-                let found = select.query_row((topic.id, partition, timestamp(*time)), |row| row.get(0)).optional()?;
-                offsets[partition] = found.unwrap_or(extent.end);
-            }
+            let found = select.query_row((topic.id, partition, timestamp(*time)), |row| row.get(0)).optional()?;
+            Ok(found.unwrap_or(extent.end))
         }
         Start::Positions(_) => {
-            for ((partition, extent), offset) in (0..).zip(&extents).zip(&mut offsets) {
-                let saved = start.position_up_to(&topic.name, Position::from_offset(partition, extent.end))?;
-                *offset = saved.map_or(extent.start, Position::offset);
-            }
+            let saved = start.position_up_to(&topic.name, Position::from_offset(partition, extent.end))?;
+            Ok(saved.map_or(extent.start, Position::offset))
         }
-    }
-    Ok(offsets)
+    };
+    (0..).zip(extents(db, topic.id)?).map(locate_in).collect()
 }
 
 /// Reads the rows that hold the messages from each of `cursors` on, until they fill `room`.
