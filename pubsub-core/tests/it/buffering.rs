@@ -252,3 +252,13 @@ fn a_runtime_that_shuts_down_does_not_pass_for_the_end_of_the_topic() {
     assert_eq!(runtime().block_on(subscriber.receive()).unwrap_err().kind(), ErrorKind::Unavailable);
     assert!(runtime().block_on(subscriber.receive()).unwrap().is_none());
 }
+
+#[test]
+fn a_receiver_that_is_waiting_elsewhere_hears_that_the_runtime_has_shut_down() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let (_, mut subscriber) = runtime.block_on(async { read(0, group()) });
+    let mut receiving = subscriber.receive();
+    assert!(receiving.as_mut().now_or_never().is_none());
+    drop(runtime);
+    assert_eq!(receiving.now_or_never().expect("it is woken").unwrap_err().kind(), ErrorKind::Unavailable);
+}

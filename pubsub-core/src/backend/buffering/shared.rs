@@ -42,6 +42,7 @@ impl Shared {
     pub(super) fn close(&self) {
         self.buffer.lock().closed = true;
         self.closing.cancel();
+        self.receivable.notify_one();
     }
 
     pub(super) fn wake_receiver(&self, buffer: &mut Buffer) {
