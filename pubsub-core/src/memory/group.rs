@@ -68,8 +68,8 @@ impl Group {
     }
 
     /// Passes over all that is before `positions`.
-    pub(super) fn skip_to(&mut self, positions: &[Position]) {
-        for &to in positions {
+    pub(super) fn skip_to(&mut self, positions: impl Iterator<Item = Position>) {
+        for to in positions {
             self.cursor.skip_to(to);
             let is_before = |at: Position| at.partition() == to.partition() && at < to;
             self.waiting.retain(|(record, _)| !record.position.is_some_and(is_before));

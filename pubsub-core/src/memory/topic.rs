@@ -106,7 +106,7 @@ impl State {
         let options = SubscribeOptions::group(name).start(Start::Positions(positions.to_vec()));
         let cursor = Cursor::new(topic, &self.log, &options)?;
         match self.idle_group(name)?.and_then(|id| self.groups.get_mut(&id)) {
-            Some(group) => group.skip_to(positions),
+            Some(group) => group.skip_to(positions.iter().filter_map(|at| options.start.position_in(at.partition()))),
             None => {
                 self.groups.insert(self.next_id, Group::new(options.group, cursor));
                 self.next_id += 1;

@@ -43,6 +43,16 @@ async fn a_full_topic_waits_for_a_hold_to_move_or_to_be_released() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_hold_moves_to_the_least_of_a_partitions_positions() {
+    let (memory, publisher) = small_topic().await;
+    publisher.send_batch((0..3).map(numbered).collect()).await;
+    memory.hold("t", "keeper", &[]).await.unwrap();
+    memory.hold("t", "keeper", &[1, 1000].map(|offset| Position::from_offset(0, offset))).await.unwrap();
+    let mut keeper = memory.subscriber("t", SubscribeOptions::group("keeper")).await.unwrap();
+    assert_eq!(next(&mut *keeper).await.id(), "1");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_broadcast_that_fell_behind_is_told_of_its_gap() {
     let (memory, publisher) = small_topic().await;
     let mut one_by_one = memory.subscriber("t", SubscribeOptions::broadcast()).await.unwrap();
