@@ -17,8 +17,13 @@ pub(super) struct Progress {
 }
 
 impl Progress {
+    /// Of several positions in one partition the least counts, as it does where a subscription starts.
     pub(super) fn at(positions: impl IntoIterator<Item = Position>, start_time: Option<SystemTime>) -> Self {
-        let next = positions.into_iter().map(|position| (position.partition(), position)).collect();
+        let mut next = BTreeMap::new();
+        for position in positions {
+            let least = next.entry(position.partition()).or_insert(position);
+            *least = position.min(*least);
+        }
         Self { next, unsettled: BTreeSet::new(), start_time }
     }
 
@@ -45,5 +50,18 @@ impl Progress {
             return false;
         };
         stored < start && !self.next.contains_key(&position.partition())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reading_goes_on_from_the_least_of_a_partitions_start_positions() {
+        let [early, late] = [2, 5].map(|offset| Position::from_offset(0, offset));
+        for start in [[early, late], [late, early]] {
+            assert_eq!(Progress::at(start, None).positions(), [early]);
+        }
     }
 }
