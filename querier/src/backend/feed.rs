@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 use std::{fmt, io};
 
 use parking_lot::Mutex;
@@ -11,9 +12,12 @@ use querier_io::{Chunk, FileRange, Original};
 use querier_record::{Arena, Block, Value};
 use querier_sql::Pseudo;
 
-use super::pace::TICK;
 use super::topic::Mark;
 use crate::{Error, Result};
+
+/// How often partitions are looked at. Quiet time is counted in these steps, so a process that was stopped, or a
+/// reader that was held up, counts none.
+pub(super) const TICK: Duration = Duration::from_millis(250);
 
 /// Records on their way to a thread, which turns them into a block.
 pub(super) trait Load: Any + Send {

@@ -1,20 +1,14 @@
-//! What queries need of a stream beside its records: which of its partitions are quiet, and that it does not run far
-//! ahead of the streams that it is joined to, or of whoever takes their output.
+//! Keeps a stream from running far ahead of the streams that it is joined to, or of whoever takes its queries' output.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::time::MissedTickBehavior;
 
-use super::feed::Feed;
+use super::feed::{Feed, TICK};
 use super::intake::Intake;
-
-/// How often partitions are looked at. Quiet time is counted in these steps, so a process that was stopped, or a
-/// reader that was held up, counts none.
-pub(super) const TICK: Duration = Duration::from_millis(250);
 
 /// Persistent queries' output is committed at once when there is this much, and at twice as much their inputs wait.
 const WORTH_COMMITTING: usize = 16 << 20;
@@ -53,18 +47,6 @@ impl Upstream {
 
     pub(super) fn is_behind(&self) -> bool {
         self.0.lock().is_some_and(|time| time <= Instant::now())
-    }
-}
-
-/// Tells the stream's timed queries how its partitions stand, for as long as it has such queries.
-pub(super) async fn report_quiet(intake: Weak<Intake>) {
-    let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    loop {
-        ticks.tick().await;
-        if !intake.upgrade().is_some_and(|intake| intake.tick()) {
-            return;
-        }
     }
 }
 
