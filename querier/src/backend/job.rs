@@ -1,17 +1,18 @@
 //! One block's way through a stream's queries: scanned on any thread, then given to them in turn.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use querier_engine::{Miss, Prepared, Progress, Querier, Roster, Scan, host};
-use querier_record::{Block, Flaw};
+use querier_engine::{Miss, Prepared, Progress, Querier, Roster, Scan, Worker, host};
+use querier_record::{Batch, Block};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::feed::{BadRecord, Fed, Feed, Load};
+use super::feed::{Counts, Fed, Feed, Load};
 use super::intake::Intake;
-use super::log::Incident;
+use super::report::Report;
 use super::running::{Reader, Running};
 
 /// A load that no thread has taken yet.
@@ -52,7 +53,7 @@ impl Job {
         match std::mem::replace(&mut self.work, Work::End { readers: Vec::new(), failure: None }) {
             Work::Records { feed, load, _permit } => {
                 let load = load.lock().take();
-                self.scan(&feed, &mut *load.expect("only its job takes a load"), block);
+                self.take_load(&feed, &mut *load.expect("only its job takes a load"), block);
             }
             Work::Flush(done) => {
                 drop(self.turn());
@@ -77,23 +78,27 @@ impl Job {
         }
     }
 
-    fn scan(&self, feed: &Feed, load: &mut dyn Load, block: &mut Block) {
-        let context = &self.intake.context;
+    /// Fills the block, and scans it with one of the stream's workers.
+    fn take_load(&self, feed: &Feed, load: &mut dyn Load, block: &mut Block) {
         block.clear();
         // A sample needs every field.
-        self.roster.columns().filter(|_| context.options.is_trial).inspect(|columns| load.narrow(columns));
+        self.roster.columns().filter(|_| self.intake.context.options.is_trial).inspect(|columns| load.narrow(columns));
         let filled = load.fill(block);
-        let origin = Fed(feed, load);
         let mut worker = self.intake.workers.lock().pop().unwrap_or_default();
+        self.scan(&mut worker, block, &Fed(feed, load), filled);
+        self.intake.workers.lock().push(worker);
+    }
+
+    /// Does what can be done out of turn, and then delivers the block.
+    fn scan(&self, worker: &mut Worker, block: &mut Block, origin: &Fed<'_>, filled: io::Result<()>) {
+        let (context, Fed(_, load)) = (&self.intake.context, origin);
         let (now, mark) = (context.now(), load.mark());
         let is_running = |reader: &Reader| reader.takes(mark);
-        let mut scan = worker.scan(&self.roster, block, &origin, now, is_running);
+        let mut scan = worker.scan(&self.roster, block, origin, now, is_running);
         #[cfg(feature = "history")]
         if let Some(recorder) = self.intake.recorder.get() {
             let _turn = self.turn();
-            recorder.add(&scan.batch, load, &context.log);
-            drop(scan);
-            return self.intake.workers.lock().push(worker);
+            return recorder.add(&scan.batch, *load, &context.log);
         }
         let stop = scan.batch.bad().first().filter(|_| context.options.strict).cloned();
         if let Some(bad) = &stop {
@@ -101,63 +106,49 @@ impl Job {
             drop(scan);
             let feeds = memchr::memchr_iter(b'\n', block.bytes());
             block.truncate(feeds.take(bad.line).last().map_or(0, |feed| feed + 1));
-            scan = worker.scan(&self.roster, block, &origin, now, is_running);
+            scan = worker.scan(&self.roster, block, origin, now, is_running);
         }
         if let Some(sample) = &mut *self.intake.sample.lock() {
             sample.add(&scan.batch, now);
         }
+        self.deliver(scan, origin, filled, stop, now);
+    }
 
+    /// In its turn, counts a block, gives it to the queries and reports what went wrong. The stream fails before the
+    /// block if that could not be filled, and after it if it was cut short at a bad line.
+    fn deliver(
+        &self,
+        scan: Scan<'_, Reader>,
+        &Fed(feed, load): &Fed<'_>,
+        filled: io::Result<()>,
+        stop: Option<querier_record::BadRecord>,
+        now: SystemTime,
+    ) {
         let mut turn = self.turn();
         let mut counts = feed.counts.lock();
-        let first_line = counts.lines + 1;
-        let place = |line: usize| {
-            format!("{}:{}", feed.name, load.original(line).map_or(first_line + line as u64, |original| original.line))
-        };
+        let report = Report { intake: &self.intake, feed, load, batch: scan.batch, first_line: counts.lines + 1 };
         if let Err(cause) = filled {
             self.fail(&format!("cannot read {}: {cause}", feed.name), now);
             counts.error.get_or_insert(cause);
         }
-        counts.lines += scan.batch.lines() as u64;
-        counts.tally.records += scan.batch.len() as u64;
-        counts.tally.bad_records += scan.batch.bad().len() as u64;
-        let batch = scan.batch;
-        if self.intake.owner.as_ref().is_none_or(|owner| owner.is_persistent) {
-            context.is_busy.store(true, Relaxed);
+        self.count(&scan.batch, &mut counts);
+        report.bad_lines();
+        report.misses(self.give(scan, &mut turn.watching, now));
+        if let Some(bad) = &stop {
+            self.fail(&report.of_bad_line(bad).to_string(), now);
         }
-        self.intake.counters.records.fetch_add(batch.len() as u64, Relaxed);
-        self.intake.counters.bad_records.fetch_add(batch.bad().len() as u64, Relaxed);
-        let report = |line, reason, bytes, is_valid| {
-            let bytes = load.original(line).map_or(bytes, |original| original.bytes);
-            let mut bad = BadRecord { place: place(line), reason, bytes, is_valid };
-            load.explain(&feed.name, line, &mut bad);
-            bad
-        };
-        for bad in batch.bad() {
-            let bad = report(bad.line, reason(bad, load), &bad.bytes, false);
-            (context.options.on_bad_record)(&bad);
-            self.log("bad record", None, &bad);
-        }
-        let mut missed = self.give(scan, &mut turn.watching, now);
-        missed.sort_by_key(|&(row, ..)| row);
-        for (place, (row, miss, query)) in missed.iter().enumerate() {
-            let bad = report(batch.line(*row), miss.to_string(), batch.record(*row).as_bytes(), true);
-            let is_failure = matches!(miss, Miss::Failed(_));
-            let mut of_same_row = missed[..place].iter().rev().take_while(|earlier| earlier.0 == *row);
-            if !is_failure && !of_same_row.any(|earlier| earlier.1 == *miss) {
-                (context.options.on_bad_record)(&bad);
-            }
-            self.log(if is_failure { "failed expression" } else { "late record" }, Some(&query.id), &bad);
-        }
-        if let Some(bad) = stop {
-            self.fail(&report(bad.line, reason(&bad, load), &[], false).to_string(), now);
-        }
-        drop((counts, turn));
-        self.intake.workers.lock().push(worker);
     }
 
-    fn log(&self, kind: &'static str, query: Option<&str>, BadRecord { place, reason, bytes, .. }: &BadRecord<'_>) {
-        let (stream, place, record) = (Some(&*self.intake.name), Some(&**place), Some(*bytes));
-        self.intake.context.log.offer(&Incident { kind, stream, query, place, reason, record });
+    fn count(&self, batch: &Batch<'_>, counts: &mut Counts) {
+        let (intake, records, bad_records) = (&self.intake, batch.len() as u64, batch.bad().len() as u64);
+        counts.lines += batch.lines() as u64;
+        counts.tally.records += records;
+        counts.tally.bad_records += bad_records;
+        if intake.owner.as_ref().is_none_or(|owner| owner.is_persistent) {
+            intake.context.is_busy.store(true, Relaxed);
+        }
+        intake.counters.records.fetch_add(records, Relaxed);
+        intake.counters.bad_records.fetch_add(bad_records, Relaxed);
     }
 
     /// Gives each query its rows, and returns the records that went wrong for some query.
@@ -194,15 +185,6 @@ impl Job {
             turn.watching.extend_from_slice(&self.newcomers);
         }
         turn
-    }
-}
-
-/// Why a line is no record, in the terms of its input.
-fn reason(bad: &querier_record::BadRecord, load: &dyn Load) -> String {
-    match load.original(bad.line) {
-        Some(original) => original.reason.map_or_else(|| bad.flaw.to_string(), str::to_owned),
-        None if bad.flaw == Flaw::NotUtf8 => format!("{bad}; if a file has another encoding, name it with --encoding"),
-        None => bad.to_string(),
     }
 }
 

@@ -27,6 +27,7 @@ mod outlet;
 mod pace;
 mod pool;
 mod registry;
+mod report;
 mod running;
 mod sample;
 mod stream;
