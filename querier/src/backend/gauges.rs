@@ -35,7 +35,7 @@ pub(super) async fn measure(shared: Arc<Shared>) {
             gauge!("querier_lag_seconds", &stream)
                 .set(entry.tap().map_or(Duration::ZERO, |tap| tap.status.borrow().lag));
         }
-        let persistent = shared.catalog.get().map_or(0, |catalog| catalog.definitions().queries.len());
+        let persistent = shared.persistent_queries();
         gauge!("querier_queries", "kind" => "transient").set(shared.transients.lock().len() as f64);
         gauge!("querier_queries", "kind" => "persistent").set(persistent as f64);
         gauge!("querier_memory_bytes").set(shared.context.options.settings.memory_used() as f64);

@@ -68,10 +68,8 @@ pub(super) async fn answer(
 /// Tells another node where to publish a stream's records.
 async fn open(shared: &Arc<Shared>, name: &str) -> Result<Answer> {
     let entry = shared.posted(name).await?;
-    let mut clip = Clip::default();
-    clip.records =
-        wire::line(&wire::Opened { route: entry.remote_route().await?, is_durable: entry.is_durable() })?.into();
-    Ok(Answer::Whole(clip))
+    let opened = wire::Opened { route: entry.remote_route().await?, is_durable: entry.is_durable() };
+    listing::rows(&[opened]).map(Answer::Whole)
 }
 
 async fn begin(shared: &Arc<Shared>, sql: String, id: &str, outlet: &Outlet<'_>) -> Result<Answer> {

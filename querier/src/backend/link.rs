@@ -64,6 +64,12 @@ pub(super) enum Current {
     Shared(Arc<Tap>, Option<Arc<Outset>>),
 }
 
+impl Manner {
+    fn may_share(self) -> bool {
+        !self.is_dedicated && self.until.is_none()
+    }
+}
+
 impl Current {
     pub(super) fn tap(&self) -> Option<&Arc<Tap>> {
         match self {
@@ -89,14 +95,13 @@ impl Link {
         entry.make_topic().await?;
         let (query, running, current) = (query.clone(), Arc::clone(running), Mutex::new(Current::Direct));
         let ties = Arc::new(Ties { entry, query, running, source, current });
-        let may_share = !manner.is_dedicated && manner.until.is_none();
         let begin = match begin {
             Begin::Now => {
                 let Some((carrier, ends)) = ties.entry.ends().await? else {
                     ties.attach(&ties.entry.stream, None);
                     return Ok(Self { ties, _stop: None });
                 };
-                if !may_share {
+                if !manner.may_share() {
                     Begin::Past(ends)
                 } else {
                     let tap = ties.entry.tap_from(&carrier, &ends);
@@ -108,7 +113,7 @@ impl Link {
                     return Ok(Self { ties, _stop: None });
                 }
             }
-            Begin::Near(cursor) if may_share => {
+            Begin::Near(cursor) if manner.may_share() => {
                 let tap = ties.entry.tap_from(&ties.carrier()?, &cursor);
                 let mut gate = tap.gate.lock().await;
                 if cursor.has_reached(&gate.cursor) {
@@ -193,7 +198,7 @@ impl Ties {
             _ => {}
         }
         let current = self.current.lock().clone();
-        let Some(alone) = current.tap().filter(|_| !manner.is_dedicated && manner.until.is_none()) else {
+        let Some(alone) = current.tap().filter(|_| manner.may_share()) else {
             return Ok(());
         };
         alone.wait_for(|status| status.is_live).await?;

@@ -74,7 +74,7 @@ impl Log {
         self.add(incident);
     }
 
-    pub(super) fn add(&self, incident: &Incident<'_>) {
+    fn add(&self, incident: &Incident<'_>) {
         let Some(entries) = &self.entries else { return };
         let Incident { kind, stream, query, place, reason, record } = *incident;
         tracing::warn!(stream, query, place, reason, "{kind}");

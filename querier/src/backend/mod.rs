@@ -158,7 +158,7 @@ impl Backend {
     /// cannot. It leaves parsing to the backend.
     pub async fn client(&self) -> Result<Client> {
         let (bus, topics) = (Bus::new(MemoryPubSub::new()), &self.shared.0.context.options.topics);
-        let service = bus.service(SERVICE).lease(PATIENCE).accept_timeout(PATIENCE).recovery_timeout(PATIENCE);
+        let service = patient_service(&bus);
         let server = self.shared.0.serve(service.clone()).await?;
         self.servers.lock().push(server);
         let connect = |client: ClientBuilder, (name, bus): (&String, &Bus)| client.connection(name, bus.clone());
@@ -243,13 +243,16 @@ impl Shared {
         Ok(catalog)
     }
 
+    fn persistent_queries(&self) -> usize {
+        self.catalog.get().map_or(0, |catalog| catalog.definitions().queries.len())
+    }
+
     /// The stream or table that records are posted to, which is created if there is none.
     async fn posted(self: &Arc<Self>, name: &str) -> Result<Arc<entry::Entry>> {
-        let key = StreamName::Named(name.to_owned());
-        if self.registry.get(&key).is_none() {
+        if self.registry.named(name).is_none() {
             self.catalog().await?.add_posted(self, name).await?;
         }
-        self.registry.get(&key).ok_or_else(|| Error::NotFound(format!("`{name}` was dropped just now")))
+        self.registry.named(name).ok_or_else(|| Error::NotFound(format!("`{name}` was dropped just now")))
     }
 }
 
@@ -275,6 +278,11 @@ impl std::fmt::Debug for Stopping {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.context.options.fmt(f)
     }
+}
+
+/// The service for a client and a backend that are both in this process.
+pub(crate) fn patient_service(bus: &Bus) -> Service {
+    bus.service(SERVICE).lease(PATIENCE).accept_timeout(PATIENCE).recovery_timeout(PATIENCE)
 }
 
 /// Runs work that blocks off the async runtime. It goes on to its end even if this future is dropped.

@@ -34,6 +34,14 @@ pub(super) struct Transient {
     links: Vec<Link>,
 }
 
+/// What a source is.
+#[derive(Clone, Copy)]
+pub(super) struct Known {
+    pub(super) is_table: bool,
+    /// Whether a topic keeps its records.
+    pub(super) is_durable: bool,
+}
+
 impl Transient {
     /// Starts a query. A mistake is placed in its statement.
     pub(super) async fn start(shared: &Arc<Shared>, id: &str, statement: &Statement) -> Result<Self> {
@@ -65,7 +73,7 @@ impl Transient {
     }
 
     fn enlist(&self) -> Result<()> {
-        let persistent = self.shared.catalog.get().map_or(0, |catalog| catalog.definitions().queries.len());
+        let persistent = self.shared.persistent_queries();
         let (mut all, most) = (self.shared.transients.lock(), self.shared.context.options.max_queries);
         if all.len() + persistent >= most {
             return Err(too_many(most));
@@ -103,7 +111,8 @@ fn plan(shared: &Shared, statement: &Statement) -> Result<(Query, Vec<Arc<Entry>
     } else {
         statement.query.clone()
     };
-    check(&query, sources.iter().map(|entry| (entry.table().is_some(), entry.is_durable())))?;
+    let known = |entry: &Arc<Entry>| Known { is_table: entry.table().is_some(), is_durable: entry.is_durable() };
+    check(&query, &sources.iter().map(known).collect::<Vec<_>>())?;
     Ok((query, sources))
 }
 
@@ -112,18 +121,18 @@ pub(super) fn reads_only_rows(query: &Query, mut are_tables: impl Iterator<Item 
     !Plan::of(query).emits_changes() && are_tables.all(|is_table| is_table)
 }
 
-/// Whether a query can run, given of each source whether it is a table and whether a topic keeps its records.
-pub(super) fn check(query: &Query, sources: impl Iterator<Item = (bool, bool)>) -> Result<(), SqlError> {
-    let (plan, sources) = (Plan::of(query), sources.collect::<Vec<_>>());
+/// Whether a query can run on these sources.
+pub(super) fn check(query: &Query, sources: &[Known]) -> Result<(), SqlError> {
+    let plan = Plan::of(query);
     plan.check()?;
     if plan.check_live().is_ok() {
         return Ok(());
     }
-    if let Some(source) = sources.iter().position(|&(_, is_durable)| !is_durable) {
+    if let Some(source) = sources.iter().position(|source| !source.is_durable) {
         let help = "only a stream from CREATE STREAM, or from a topic, has a past; in files choose times with WHERE";
         return Err(plan.mistake_at(source, "this stream does not keep its records".into(), help.into()));
     }
-    if sources.iter().all(|&(is_table, _)| is_table) {
+    if sources.iter().all(|source| source.is_table) {
         let help = "leave out SINCE and UNTIL, or ask the stream that it is made from";
         return Err(plan.mistake_at(0, "a table has only its current rows".into(), help.into()));
     }

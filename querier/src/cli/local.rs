@@ -23,8 +23,8 @@ use super::rejects::Rejects;
 use super::signals::Signals;
 use super::topic::{Destination, Subscriptions, Topics};
 use super::{Failure, files, say};
-use crate::backend::PATIENCE;
-use crate::{Client, Clip, Error, Query, ReadOptions, RunningQuery, SERVICE, Settings, SqlSerDe, Stream};
+use crate::backend::{PATIENCE, patient_service};
+use crate::{Client, Clip, Error, Query, ReadOptions, RunningQuery, Settings, SqlSerDe, Stream};
 
 /// How many queries may wait for their acknowledgement at once.
 const SUBMITTED_AT_ONCE: usize = 256;
@@ -151,7 +151,7 @@ impl Local {
         mut signals: Signals,
     ) -> Result<(), Failure> {
         let bus = Bus::new(MemoryPubSub::new());
-        let service = bus.service(SERVICE).lease(PATIENCE).accept_timeout(PATIENCE).recovery_timeout(PATIENCE);
+        let service = patient_service(&bus);
         let backend = self.limits.backend(&bus, settings).service(service.clone()).max_backlog(None).grace(PATIENCE);
         let backend =
             backend.planned(queries.iter().filter(|query| pipeline.is_none() && !Plan::of(query).needs_declarations()));

@@ -10,6 +10,7 @@ use querier_store::{Change, Output, Row};
 
 use super::definition::{Definition, Definitions, Role, StoredQuery};
 use super::persistent::{Persistent, Progress, Run};
+use super::sink::{self, keyed_rows};
 use super::{Catalog, State};
 use crate::backend::link::Current;
 use crate::backend::log::Incident;
@@ -65,7 +66,7 @@ impl Catalog {
             let mut changes: Vec<_> = sent.into_iter().map(|(sink, id)| Change::Sent(sink, id)).collect();
             let progress: Vec<_> = taken.into_iter().map(|taken| taken.add_to(&mut changes, &definitions)).collect();
             store.commit(&changes)?;
-            Ok((progress, super::sink::queued(&changes)))
+            Ok((progress, sink::queued(&changes)))
         });
         let committed: Result<(Vec<Progress>, _)> = committed.await;
         for (place, id) in ids.iter().enumerate() {
@@ -196,14 +197,4 @@ impl Taken {
         changes.push(Progress::save(Some(&progress), &stored.id));
         progress
     }
-}
-
-/// Each line's key and row. A stream's row may have no key, and a tombstone has no row.
-pub(super) fn keyed_rows(lines: &Bytes) -> impl Iterator<Item = (Bytes, Bytes)> {
-    let mut start = 0;
-    memchr::memchr_iter(b'\n', lines).map(move |end| {
-        let start = std::mem::replace(&mut start, end + 1);
-        let tab = memchr::memchr(b'\t', &lines[start..end]).map_or(end, |tab| start + tab);
-        (lines.slice(start..tab), lines.slice(end.min(tab + 1)..end))
-    })
 }

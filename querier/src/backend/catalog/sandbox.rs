@@ -12,7 +12,7 @@ use super::definition::{Definition, Definitions};
 use crate::backend::entry::{Entry, Origin};
 use crate::backend::registry::{Declared, unknown};
 use crate::backend::topic::Cursor;
-use crate::backend::transient::{self, About};
+use crate::backend::transient::{self, About, Known};
 use crate::backend::{Shared, listing};
 use crate::{Error, Result, SqlError};
 
@@ -44,13 +44,6 @@ pub(in crate::backend) struct Outcome {
     /// The persistent query that it started.
     pub(in crate::backend) query: Option<String>,
     pub(in crate::backend) notices: Vec<String>,
-}
-
-/// What a source is.
-#[derive(Clone, Copy)]
-pub(super) struct Known {
-    pub(super) is_table: bool,
-    pub(super) is_durable: bool,
 }
 
 impl Effects {
@@ -160,7 +153,7 @@ impl<'s> Sandbox<'s> {
             let (declared, are_tables) = (self.declared(), known.iter().map(|known| known.is_table));
             let reads_only_rows = transient::reads_only_rows(&question.query, are_tables);
             let query = question.plan_again(if reads_only_rows { &declared.current } else { &declared.changing })?;
-            transient::check(&query, known.iter().map(|known| (known.is_table, known.is_durable)))?;
+            transient::check(&query, &known)?;
         }
         Ok(())
     }

@@ -64,7 +64,7 @@ impl Sandbox<'_> {
                     return Err(mistake("this stream does not keep its records, so a crash would lose some", help));
                 }
             }
-            transient::check(&query, known.iter().map(|known| (known.is_table, known.is_durable)))?;
+            transient::check(&query, &known)?;
             let (since, until) = transient::start_of(plan, statement.sets.starts_earliest, context.now());
             if until.is_some() {
                 return Err(plan.mistake_at(0, "a persistent query has no end".into(), "leave out UNTIL".into()));

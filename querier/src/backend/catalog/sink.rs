@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
+use bytes::Bytes;
 use pubsub_connect::{Capability, ErrorKind, PubSubMessage};
 use querier_store::{Change, Output, Store};
 use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
-use super::checkpoint::keyed_rows;
 use crate::backend::log::Incident;
 use crate::backend::topic::Stamp;
 use crate::backend::{Context, blocking};
@@ -123,7 +123,7 @@ impl Courier {
 }
 
 fn messages(Output { writer, first_row, lines }: &Output, has_partitions: bool) -> Vec<PubSubMessage> {
-    let message = |((key, content), row): ((bytes::Bytes, bytes::Bytes), u64)| {
+    let message = |((key, content), row): ((Bytes, Bytes), u64)| {
         let message =
             if content.is_empty() { PubSubMessage::tombstone() } else { PubSubMessage::from_content(content) };
         // A row with no key must still go to the same partition each time.
@@ -135,4 +135,14 @@ fn messages(Output { writer, first_row, lines }: &Output, has_partitions: bool) 
         Stamp { writer, row, batch: *first_row }.on(message)
     };
     keyed_rows(lines).zip(*first_row..).map(message).collect()
+}
+
+/// Each line's key and row. A stream's row may have no key, and a tombstone has no row.
+pub(super) fn keyed_rows(lines: &Bytes) -> impl Iterator<Item = (Bytes, Bytes)> {
+    let mut start = 0;
+    memchr::memchr_iter(b'\n', lines).map(move |end| {
+        let start = std::mem::replace(&mut start, end + 1);
+        let tab = memchr::memchr(b'\t', &lines[start..end]).map_or(end, |tab| start + tab);
+        (lines.slice(start..tab), lines.slice(end.min(tab + 1)..end))
+    })
 }
