@@ -87,7 +87,7 @@ impl<'s> Sandbox<'s> {
 
     /// What a plan's source is.
     pub(super) fn source(&self, plan: &Plan, source: usize, name: &StreamName) -> Result<Known, SqlError> {
-        let defined = crate::engine::name_of(name).and_then(|name| self.definitions.streams.get(name));
+        let defined = if let StreamName::Named(name) = name { self.definitions.streams.get(name) } else { None };
         let is_table = defined.is_some_and(|definition| definition.is_stored_table());
         let is_durable = self.foreign(name).map(|entry| entry.is_durable()).or(defined.map(|it| it.route.is_some()));
         is_durable.map(|is_durable| Known { is_table, is_durable }).ok_or_else(|| {

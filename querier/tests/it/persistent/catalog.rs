@@ -43,6 +43,7 @@ async fn what_cannot_be_done_is_refused_by_name() {
         ("CREATE STREAM x WITH (TOPIC = 'querier-queries')", "the backend's own use"),
         ("CREATE STREAM x WITH (VALUE_FORMAT = 'AVRO')", "must be JSON"),
         ("CREATE STREAM x AS SELECT * FROM '/etc/passwd'", "no file or URL"),
+        ("CREATE STREAM x AS SELECT * FROM 's'", "no file or URL"),
         ("CREATE TABLE x AS SELECT * FROM misspelt", "no stream named `misspelt`"),
         ("CREATE STREAM x AS SELECT * FROM live", "write CREATE STREAM live first"),
         ("CREATE STREAM x AS SELECT *", "must name its stream"),
