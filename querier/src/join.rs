@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use querier_sql::quoted;
+
 use crate::{Error, QueryError, Result};
 
 /// Builds the SQL of a windowed join of several inputs, in the shape of Storm's `JoinBolt`.
@@ -156,10 +158,6 @@ impl Join {
 
 fn path(input: Option<&str>, field: &str) -> String {
     input.into_iter().chain(field.split('.')).map(|name| quoted(name, '"')).collect::<Vec<_>>().join(".")
-}
-
-fn quoted(text: &str, quote: char) -> String {
-    format!("{quote}{}{quote}", text.replace(quote, &format!("{quote}{quote}")))
 }
 
 fn mistake(message: String) -> Error {

@@ -1,4 +1,4 @@
-//! The files that an input names.
+//! The files that an input or a flag names.
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +19,12 @@ pub(super) fn expand(path: &Path) -> Result<Vec<PathBuf>> {
         (Err(error), None) => Err(error.into()),
     };
     files.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// All of a file that a flag names, such as a script.
+pub(super) fn read_text(path: &Path) -> Result<String, Failure> {
+    std::fs::read_to_string(path)
+        .map_err(|error| Failure::usage(format_args!("cannot read {}: {error}", path.display())))
 }
 
 fn within(folder: &Path) -> Result<Vec<PathBuf>> {

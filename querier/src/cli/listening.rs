@@ -7,8 +7,8 @@ use clap::Args;
 use pubsub_connect::{Bus, ErrorKind, Registry};
 use pubsub_rest::listener::{Listener, ListenerBuilder};
 
-use super::Failure;
 use super::limits::size;
+use super::{Failure, files};
 
 /// No flag takes the token itself, since other users can read a command line.
 const TOKEN_VARIABLE: &str = "QUERIER_TOKEN";
@@ -103,8 +103,7 @@ pub(super) fn token(file: Option<&Path>) -> Result<Option<String>, Failure> {
     let Some(file) = file else {
         return Ok(std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().into_owned()));
     };
-    let unreadable = |error| Failure::usage(format_args!("cannot read {}: {error}", file.display()));
-    Ok(Some(std::fs::read_to_string(file).map_err(unreadable)?.trim_end_matches(['\r', '\n']).to_owned()))
+    Ok(Some(files::read_text(file)?.trim_end_matches(['\r', '\n']).to_owned()))
 }
 
 pub(super) async fn connect(registry: &Registry, url: &str) -> Result<Bus, Failure> {

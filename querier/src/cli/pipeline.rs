@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 
 use querier_engine::{Command, Kind, Plan, Span, StreamName, host};
+use querier_sql::quoted;
 use tokio::sync::mpsc;
 
 use super::{Failure, say};
@@ -132,8 +133,7 @@ impl Pipeline {
         let sources: Vec<_> =
             self.selects.iter().flat_map(|select| Plan::of(select).streams().filter_map(name_of)).collect();
         let unread = sinks.iter().filter(|sink| !sources.contains(&sink.as_str()));
-        let mut questions: Vec<_> =
-            unread.map(|sink| format!("SELECT * FROM \"{}\"", sink.replace('"', "\"\""))).collect();
+        let mut questions: Vec<_> = unread.map(|sink| format!("SELECT * FROM {}", quoted(sink, '"'))).collect();
         questions.resize(questions.len().max(1), "SHOW STREAMS".to_owned());
         questions.into_iter()
     }

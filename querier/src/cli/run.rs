@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use clap::Args;
 use pubsub_connect::Registry;
 
-use super::Failure;
 use super::inputs::Input;
 use super::local::{Local, Script};
 use super::print::Output;
 use super::signals::Signals;
+use super::{Failure, files};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -52,9 +52,7 @@ impl Run {
 
     fn script(&self) -> Result<Script, Failure> {
         if let Some(file) = &self.file {
-            let unreadable = |error| Failure::usage(format_args!("cannot read {}: {error}", file.display()));
-            let text = std::fs::read_to_string(file).map_err(unreadable)?;
-            return Ok(Script { text, origin: format!("{}: ", file.display()) });
+            return Ok(Script { text: files::read_text(file)?, origin: format!("{}: ", file.display()) });
         }
         let sql = self.sql.as_deref().and_then(|sql| sql.to_str());
         match sql.ok_or_else(|| Failure::usage("the SQL is not UTF-8"))? {

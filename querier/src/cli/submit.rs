@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::print::{Output, Printing};
 use super::remote::{Answer, Remote, Target};
 use super::signals::Signals;
-use super::{Failure, say};
+use super::{Failure, files, say};
 use crate::{Clip, Query, Settings, Signal};
 
 #[derive(Args)]
@@ -35,8 +35,7 @@ pub(super) struct Submit {
 impl Submit {
     pub(super) fn execute(self, registry: &Registry) -> Result<(), Failure> {
         let sql = match &self.file {
-            Some(file) => std::fs::read_to_string(file)
-                .map_err(|error| Failure::usage(format_args!("cannot read {}: {error}", file.display())))?,
+            Some(file) => files::read_text(file)?,
             None => self.sql.clone().unwrap_or_default(),
         };
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
+use querier_sql::quoted;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -92,7 +93,7 @@ impl Node {
 
     /// Ends a query, whose reader gets the result so far.
     async fn kill(&self, id: &str) -> Result<(), Problem> {
-        self.rows::<IgnoredAny>(&format!("TERMINATE {}", quoted(id, "'"))).await.map(drop)
+        self.rows::<IgnoredAny>(&format!("TERMINATE {}", quoted(id, '\''))).await.map(drop)
     }
 
     /// The way into a stream, which is created if there is none.
@@ -116,9 +117,4 @@ impl Node {
         };
         last.insert((Instant::now(), found)).1.clone()
     }
-}
-
-/// A user's text as one SQL token: a text in single quotes, or a name in double ones.
-fn quoted(text: &str, quote: &str) -> String {
-    format!("{quote}{}{quote}", text.replace(quote, &quote.repeat(2)))
 }

@@ -32,7 +32,7 @@ pub use query::{
     Aggregate, Emit, Generator, GeneratorKind, Grouping, Item, Join, JoinKind, Moment, Past, Points, Query, Select,
     Shape, SortKey, Source, SourceKind, Statement, Unit, View, Window, Windowing, Within,
 };
-pub use spelling::spelling;
+pub use spelling::{quoted, spelling};
 pub use suggest::nearest;
 pub use unfinished::Unfinished;
 

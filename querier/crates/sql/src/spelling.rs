@@ -1,4 +1,4 @@
-//! A field's name as a query must write it.
+//! Names and texts as a query must write them.
 
 use std::borrow::Cow;
 
@@ -12,5 +12,10 @@ pub fn spelling(key: &str) -> Cow<'_, str> {
         let is_taken = token.is_any(RESERVED) || PSEUDO_COLUMNS.iter().any(|(name, _)| token.is(name));
         token.kind == TokenKind::Word && token.text == key && !is_taken
     });
-    if is_bare { key.into() } else { format!("\"{}\"", key.replace('"', "\"\"")).into() }
+    if is_bare { key.into() } else { quoted(key, '"').into() }
+}
+
+/// Any text as one token: a text in single quotes, or a name in double ones.
+pub fn quoted(text: &str, quote: char) -> String {
+    format!("{quote}{}{quote}", text.replace(quote, &format!("{quote}{quote}")))
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use pubsub_connect::Registry;
+use querier_sql::quoted;
 use serde::de::IgnoredAny;
 
 use self::http::{Http, HttpAnswer};
@@ -106,7 +107,7 @@ impl Remote {
     pub(super) async fn kill(&self, id: &str) -> Result<(), Failure> {
         match &self.0 {
             Way::Http(http) => http.kill(id).await,
-            Way::PubSub(client) => match client.submit(&format!("TERMINATE '{}'", id.replace('\'', "''"))).await {
+            Way::PubSub(client) => match client.submit(&format!("TERMINATE {}", quoted(id, '\''))).await {
                 Ok(done) => Ok(done.rows::<IgnoredAny>().await.map(drop)?),
                 Err(Error::NotFound(_)) => Ok(()),
                 Err(error) => Err(error.into()),

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, State};
+use querier_sql::quoted;
 
 use super::shapes::{FieldRow, Row, StreamRow};
-use crate::server::{Node, Problem, quoted};
+use crate::server::{Node, Problem};
 
 /// List the streams
 #[utoipa::path(get, path = "/v1/streams", operation_id = "list_streams", responses(
@@ -25,5 +26,5 @@ pub(super) async fn list(State(node): State<Arc<Node>>) -> Result<Json<Vec<Row>>
     ),
 )]
 pub(super) async fn fields(State(node): State<Arc<Node>>, Path(name): Path<String>) -> Result<Json<Vec<Row>>, Problem> {
-    node.rows(&format!("DESCRIBE {}", quoted(&name, "\""))).await.map(Json)
+    node.rows(&format!("DESCRIBE {}", quoted(&name, '"'))).await.map(Json)
 }
