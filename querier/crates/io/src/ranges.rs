@@ -18,14 +18,10 @@ pub struct FileRanges {
 }
 
 impl FileRanges {
-    /// Gives the file back if it is a pipe or a device, or has no length. `longest` is as for a `LineReader`.
-    pub fn new(file: File, longest: usize) -> Result<Self, File> {
-        match file.metadata() {
-            Ok(about) if about.is_file() && about.len() > 0 => {
-                Ok(Self { file: Arc::new(file), next: 0, length: about.len(), longest, on_progress: None })
-            }
-            _ => Err(file),
-        }
+    /// `None` if the file is a pipe or a device, or has no length. `longest` is as for a `LineReader`.
+    pub fn new(file: File, longest: usize) -> Option<Self> {
+        let length = file.metadata().ok().filter(|about| about.is_file() && about.len() > 0)?.len();
+        Some(Self { file: Arc::new(file), next: 0, length, longest, on_progress: None })
     }
 
     pub(crate) fn telling(self, on_progress: Option<Arc<OnProgress>>) -> Self {

@@ -40,7 +40,7 @@ pub enum Opened {
 impl Opened {
     /// Looks at the start of a file, which may be a pipe or a device. `longest` is the limit on a record's bytes.
     pub fn file(name: &str, file: File, options: &ReadOptions, longest: usize) -> io::Result<Self> {
-        let ranges = FileRanges::new(file.try_clone()?, longest).ok();
+        let ranges = FileRanges::new(file.try_clone()?, longest);
         let ranges = ranges.map(|ranges| ranges.telling(options.on_progress.clone()));
         let file = Counted { file, place: 0, on_progress: options.on_progress.clone() };
         Self::new(name, Box::new(file), ranges, options, longest)
