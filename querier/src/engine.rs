@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::time::SystemTime;
 
-use querier_engine::{Plan, Roster, StreamName, Worker, host};
+use querier_engine::{Plan, Roster, Worker, host};
 use querier_record::Block;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -68,7 +68,7 @@ impl Engine {
         let (plan, id) = (Plan::of(&query), QueryId(self.added + 1));
         plan.check_live()?;
         for (source, stream) in plan.streams().enumerate() {
-            let name = name_of(stream).map(str::to_owned);
+            let name = stream.name().map(str::to_owned);
             let also_unnamed = (name.is_some() && plan.streams().count() == 1).then_some(None);
             for name in [name].into_iter().chain(also_unnamed) {
                 let readers = self.streams.entry(name).or_insert_with(|| Readers::new(&self.settings));
@@ -172,13 +172,6 @@ impl Engine {
                 }
             }
         })?)
-    }
-}
-
-pub(crate) fn name_of(stream: &StreamName) -> Option<&str> {
-    match stream {
-        StreamName::Named(name) | StreamName::Location(name) => Some(name),
-        StreamName::Default => None,
     }
 }
 

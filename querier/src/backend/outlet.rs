@@ -87,10 +87,10 @@ fn split(clip: Clip) -> impl Iterator<Item = Clip> {
     let mut rest = Some(clip);
     std::iter::from_fn(move || {
         let clip = rest.as_mut()?;
-        let feed = clip.records.get(CLIP_BYTES..).and_then(|tail| memchr::memchr(b'\n', tail));
-        let Some(end) = feed.map(|feed| CLIP_BYTES + feed + 1).filter(|&end| end < clip.records.len()) else {
+        let end = querier_record::first_lines(&clip.records, CLIP_BYTES);
+        if end == clip.records.len() {
             return rest.take();
-        };
+        }
         let mut first = Clip::default();
         (first.records, first.meta) = (clip.records.split_to(end), clip.meta.clone());
         first.meta.errors.clear();

@@ -87,7 +87,7 @@ impl Registry {
 
     /// The stream with this name, which the host feeds. If there is none it is the given one, or else a new one.
     pub(super) fn host(&self, name: StreamName, stream: Option<Stream>, context: &Arc<Context>) -> Stream {
-        let written = crate::engine::name_of(&name).unwrap_or("STREAM").to_owned();
+        let written = name.name().unwrap_or("STREAM").to_owned();
         let stream = || stream.unwrap_or_else(|| Stream::shared(&written, context));
         let new = || Arc::new(Entry::new(&written, stream(), Origin::Host));
         self.entries.lock().entry(name).or_insert_with(new).stream.clone()

@@ -200,8 +200,7 @@ impl Stream {
     pub(super) async fn add_lines(&self, feed: &Arc<Feed>, mut lines: &[u8]) -> Result<()> {
         while !lines.is_empty() {
             let size = self.intake.block_size();
-            let feed_after = lines.get(size..).and_then(|rest| memchr::memchr(b'\n', rest));
-            let (piece, rest) = lines.split_at(feed_after.map_or(lines.len(), |feed| size + feed + 1));
+            let (piece, rest) = lines.split_at(querier_record::first_lines(lines, size));
             // Only its last line can be long, and the start of one that is too long shows that it is.
             let piece = &piece[..piece.len().min(size + self.longest_record() + 2)];
             self.intake.add(feed, |load: &mut Lines| load.extend(piece)).await?;

@@ -77,7 +77,7 @@ impl Streams {
                 } else if !inputs.is_empty() {
                     planned.push(Planned { names: vec![name.clone()], inputs, ..Planned::default() });
                 } else if let Some(file) =
-                    crate::engine::name_of(name).filter(|name| name.contains(['.', '/']) && Path::new(name).is_file())
+                    name.name().filter(|name| name.contains(['.', '/']) && Path::new(name).is_file())
                 {
                     let (message, help) =
                         (format!("there is no stream named `{file}`"), format!("a file takes single quotes: '{file}'"));
@@ -210,7 +210,7 @@ impl Planned {
     }
 
     fn written_names(&self) -> impl Iterator<Item = &str> {
-        self.names.iter().filter_map(crate::engine::name_of)
+        self.names.iter().filter_map(StreamName::name)
     }
 }
 

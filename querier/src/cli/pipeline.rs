@@ -10,7 +10,6 @@ use querier_sql::quoted;
 use tokio::sync::mpsc;
 
 use super::{Failure, say};
-use crate::engine::name_of;
 use crate::{Backend, Client, Clip, Error, Query, RunningQuery, Settings, SqlError};
 
 #[derive(Default)]
@@ -83,8 +82,9 @@ impl Pipeline {
                 pipeline.ends(&sinks).map(|sql| Ok((Query::parse(&sql, settings)?, sql))).collect::<Result<_, _>>()?;
         }
         for (query, script) in asked {
-            let is_table =
-                |name| name_of(name).is_some_and(|name| tables.contains(name) && pipeline.written.contains(name));
+            let is_table = |name: &StreamName| {
+                name.name().is_some_and(|name| tables.contains(name) && pipeline.written.contains(name))
+            };
             let is_asked_last = !Plan::of(&query).emits_changes() && Plan::of(&query).streams().all(is_table);
             pipeline.selects.push(query.clone());
             pipeline.questions.push(Question { query, script, is_asked_last });
@@ -100,7 +100,7 @@ impl Pipeline {
 
     /// Whether a stream needs no input.
     pub(super) fn writes(&self, stream: &StreamName) -> bool {
-        name_of(stream).is_some_and(|name| self.written.contains(name))
+        stream.name().is_some_and(|name| self.written.contains(name))
     }
 
     /// Does all that comes before the inputs are read, and gives each query that has started with its number.
@@ -131,7 +131,7 @@ impl Pipeline {
     /// What a script that asks nothing is taken to ask: the rows that none of its queries reads.
     fn ends(&self, sinks: &[String]) -> impl Iterator<Item = String> + use<> {
         let sources: Vec<_> =
-            self.selects.iter().flat_map(|select| Plan::of(select).streams().filter_map(name_of)).collect();
+            self.selects.iter().flat_map(|select| Plan::of(select).streams().filter_map(StreamName::name)).collect();
         let unread = sinks.iter().filter(|sink| !sources.contains(&sink.as_str()));
         let mut questions: Vec<_> = unread.map(|sink| format!("SELECT * FROM {}", quoted(sink, '"'))).collect();
         questions.resize(questions.len().max(1), "SHOW STREAMS".to_owned());

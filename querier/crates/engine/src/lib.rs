@@ -36,7 +36,7 @@ mod settings;
 mod stream;
 mod unseen;
 
-use std::time::{Duration, SystemTime};
+use querier_record::time::{Micros, length, micros};
 
 pub use checkpoint::Checkpoint;
 pub use clip::{Clip, Estimate, Meta, Signal, Window};
@@ -54,14 +54,3 @@ pub use roster::{Prepared, Roster, Scan, Worker};
 pub use script::{Script, Sets, Statement};
 pub use settings::Settings;
 pub use stream::{Extent, StreamSettings};
-
-/// Microseconds since the epoch.
-type Micros = i64;
-
-fn micros(time: SystemTime) -> Micros {
-    time.duration_since(SystemTime::UNIX_EPOCH).map_or_else(|before| -length(before.duration()), length)
-}
-
-fn length(duration: Duration) -> Micros {
-    duration.as_micros().try_into().unwrap_or(Micros::MAX)
-}

@@ -17,11 +17,10 @@ mod summary;
 mod tests;
 mod write;
 
+use querier_record::time::Micros;
+
 pub use archive::{Archive, Home, Policy, Segment, Snapshot, Upkeep};
 pub use error::{Error, Result};
 pub use part::{Envelope, Part};
 pub use read::{Envelopes, Group, Reader};
 pub use summary::{Offset, Reach, Summary};
-
-/// Microseconds since the epoch, or a length of time in them.
-pub type Micros = i64;

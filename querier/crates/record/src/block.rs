@@ -127,3 +127,8 @@ impl Block {
         &mut self.buffer[self.end..self.end + count]
     }
 }
+
+/// How many bytes the first lines take, up to the first line feed that comes after `size` bytes, or else all.
+pub fn first_lines(lines: &[u8], size: usize) -> usize {
+    lines.get(size..).and_then(|rest| memchr::memchr(b'\n', rest)).map_or(lines.len(), |feed| size + feed + 1)
+}

@@ -15,7 +15,7 @@ pub mod time;
 mod typed;
 mod value;
 
-pub use block::Block;
+pub use block::{Block, first_lines};
 pub use bumpalo::Bump as Arena;
 pub use column::{Codes, Column};
 pub use number::Number;

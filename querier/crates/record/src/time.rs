@@ -1,6 +1,7 @@
 //! Timestamps, which are microseconds since the epoch.
 
 use std::ops::RangeInclusive;
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -10,6 +11,21 @@ use crate::{Number, Value};
 
 /// The years 0001 to 9999, less the last two days, so that every zone can name every time.
 pub const RANGE: RangeInclusive<i64> = -62_135_596_800_000_000..=253_402_128_000_000_000;
+
+/// Microseconds since the epoch, or a length of time in them.
+pub type Micros = i64;
+
+/// A time of the clock.
+#[inline]
+pub fn micros(time: SystemTime) -> Micros {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or_else(|before| -length(before.duration()), length)
+}
+
+/// A length of time, or else the longest that there is.
+#[inline]
+pub fn length(duration: Duration) -> Micros {
+    duration.as_micros().try_into().unwrap_or(Micros::MAX)
+}
 
 /// The time as `jiff` has it.
 pub fn timestamp(micros: i64) -> Timestamp {

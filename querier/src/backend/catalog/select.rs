@@ -59,8 +59,7 @@ impl Sandbox<'_> {
                 }
                 known.push(self.source(plan, source, name)?);
                 if !known[source].is_durable && !context.options.is_trial {
-                    let help =
-                        format!("write CREATE STREAM {} first", crate::engine::name_of(name).unwrap_or_default());
+                    let help = format!("write CREATE STREAM {} first", name.name().unwrap_or_default());
                     return Err(mistake("this stream does not keep its records, so a crash would lose some", help));
                 }
             }
@@ -69,7 +68,7 @@ impl Sandbox<'_> {
             if until.is_some() {
                 return Err(plan.mistake_at(0, "a persistent query has no end".into(), "leave out UNTIL".into()));
             }
-            let sources = plan.streams().map(|name| crate::engine::name_of(name).map(str::to_owned)).collect();
+            let sources = plan.streams().map(|name| name.name().map(str::to_owned)).collect();
             Ok(Selected { query: query.clone(), sets: statement.sets.clone(), sources, since })
         };
         Ok(select().map_err(|mistake| host::place(mistake, text, span.start))?)

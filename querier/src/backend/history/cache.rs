@@ -10,7 +10,7 @@ use std::sync::Arc;
 use hashlink::LruCache;
 use parking_lot::Mutex;
 use querier_engine::Memo;
-use querier_history::Micros;
+use querier_record::time::Micros;
 
 use crate::backend::topic::Cursor;
 

@@ -18,10 +18,10 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use querier_history::{Archive, Home, Micros};
+use querier_history::{Archive, Home};
+use querier_record::time::{length, micros};
 use querier_store::Store;
 use tokio::sync::{Mutex as AsyncMutex, RwLock, Semaphore};
 use tokio::time::timeout;
@@ -179,12 +179,4 @@ impl From<querier_history::Error> for Error {
     fn from(error: querier_history::Error) -> Self {
         Self::Storage(error.to_string())
     }
-}
-
-fn length(duration: Duration) -> Micros {
-    duration.as_micros().try_into().unwrap_or(Micros::MAX)
-}
-
-fn micros(time: SystemTime) -> Micros {
-    time.duration_since(SystemTime::UNIX_EPOCH).map_or_else(|before| -length(before.duration()), length)
 }

@@ -5,7 +5,8 @@ use std::time::{Instant, SystemTime};
 
 use parking_lot::Mutex;
 use pubsub_connect::Position;
-use querier_history::{Envelope, Micros, Part};
+use querier_history::{Envelope, Part};
+use querier_record::time::Micros;
 use querier_record::{Arena, Batch, Value};
 use querier_sql::Pseudo;
 use tokio::sync::Notify;

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use pubsub_connect::Position;
-use querier_history::{Envelopes, Micros, Offset, Reach, Snapshot, Summary};
+use querier_history::{Envelopes, Offset, Reach, Snapshot, Summary};
+use querier_record::time::Micros;
 
 use super::micros;
 use crate::backend::topic::{Cursor, Until};

@@ -111,6 +111,16 @@ pub enum StreamName {
     Location(String),
 }
 
+impl StreamName {
+    /// The name or the location, as it is written.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Named(name) | Self::Location(name) => Some(name),
+            Self::Default => None,
+        }
+    }
+}
+
 impl Plan {
     pub(crate) fn new(text: &str, settings: &Settings) -> Result<Self, SqlError> {
         let plan = |statement| match statement {

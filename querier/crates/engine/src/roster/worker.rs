@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use foldhash::HashSet;
-use querier_record::{Arena, Batch, Block, Path, Scanner};
+use querier_record::{Arena, Batch, Block, Path, Scanner, first_lines};
 
 use super::{Indexed, Member, Roster, twins};
 use crate::error::{Error, Result, contain};
@@ -67,8 +67,7 @@ impl Worker {
     ) -> Result<()> {
         let (mut first, mut count, mut before) = (None, 0, 0);
         while !lines.is_empty() {
-            let last = lines.get(BLOCK..).and_then(|rest| memchr::memchr(b'\n', rest));
-            let (piece, rest) = lines.split_at(last.map_or(lines.len(), |last| BLOCK + last + 1));
+            let (piece, rest) = lines.split_at(first_lines(lines, BLOCK));
             block.clear();
             // Only its last line can be long, and the start of one that is too long shows that it is.
             block.extend(&piece[..piece.len().min(BLOCK + roster.limits.bytes + 2)]);
