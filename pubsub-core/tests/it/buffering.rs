@@ -255,10 +255,12 @@ fn a_runtime_that_shuts_down_does_not_pass_for_the_end_of_the_topic() {
 
 #[test]
 fn a_receiver_that_is_waiting_elsewhere_hears_that_the_runtime_has_shut_down() {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    let (_, mut subscriber) = runtime.block_on(async { read(0, group()) });
-    let mut receiving = subscriber.receive();
-    assert!(receiving.as_mut().now_or_never().is_none());
-    drop(runtime);
-    assert_eq!(receiving.now_or_never().expect("it is woken").unwrap_err().kind(), ErrorKind::Unavailable);
+    for options in [group(), SubscribeOptions::broadcast()] {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let (_, mut subscriber) = runtime.block_on(async { read(0, options) });
+        let mut receiving = subscriber.receive();
+        assert!(receiving.as_mut().now_or_never().is_none());
+        drop(runtime);
+        assert_eq!(receiving.now_or_never().expect("it is woken").unwrap_err().kind(), ErrorKind::Unavailable);
+    }
 }

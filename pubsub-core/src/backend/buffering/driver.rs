@@ -3,7 +3,6 @@
 use std::mem::take;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -21,12 +20,22 @@ const AFTER_ERROR: BackOff = BackOff::new(Duration::from_millis(20), Duration::f
 /// How long each of the last commit and the source's own closing may take.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) async fn run(shared: Arc<Shared>, source: Arc<dyn Source>) -> Result<()> {
-    let fetching = shared.closing.run_until_cancelled(keep_fetching(&shared, &*source));
+/// Cuts the subscriber off when its task is dropped, as it is when the runtime shuts down.
+pub(super) struct Driven(pub(super) Arc<Shared>);
+
+impl Drop for Driven {
+    fn drop(&mut self) {
+        self.0.cut_off();
+    }
+}
+
+pub(super) async fn run(driven: Driven, source: Arc<dyn Source>) -> Result<()> {
+    let shared = &*driven.0;
+    let fetching = shared.closing.run_until_cancelled(keep_fetching(shared, &*source));
     let committing = async {
         let too_long = shared.closing.cancelled().then(|()| sleep(CLOSE_TIMEOUT));
         tokio::select! {
-            result = keep_committing(&shared, &*source) => result,
+            result = keep_committing(shared, &*source) => result,
             () = too_long => Err(no_answer("the last commit")),
         }
     };
@@ -37,8 +46,7 @@ pub(super) async fn run(shared: Arc<Shared>, source: Arc<dyn Source>) -> Result<
 }
 
 pub(super) async fn close_at_shutdown(shared: Arc<Shared>, source: Arc<dyn Source>) -> Result<()> {
-    shared.is_cut_off.store(!shared.closing.is_cancelled(), SeqCst);
-    shared.close();
+    shared.cut_off();
     let commits: Vec<_> = shared.buffer.lock().commits_due().iter().map(|due| due.position).collect();
     source.close_at_shutdown(&commits).await
 }

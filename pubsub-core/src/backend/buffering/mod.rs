@@ -133,7 +133,10 @@ impl BufferingSubscriber {
     {
         match DeadLetters::open(pubsub, topic, options).await {
             Ok(dead_letters) => Ok(Self::start(source, options, dead_letters)),
-            Err(error) => source.close().await.and(Err(error)),
+            Err(error) => {
+                let _ = source.close().await;
+                Err(error)
+            }
         }
     }
 
@@ -147,7 +150,7 @@ impl BufferingSubscriber {
 
     fn start(source: impl Source, options: &SubscribeOptions, dead_letters: Option<DeadLetters>) -> Self {
         let (shared, source) = (Arc::new(Shared::new(options, dead_letters)), Arc::new(source));
-        let run = driver::run(shared.clone(), source.clone());
+        let run = driver::run(driver::Driven(shared.clone()), source.clone());
         let driver = match options.group {
             Some(_) => spawn_with_last_words(run, driver::close_at_shutdown(shared.clone(), source)),
             None => tokio::spawn(run),

@@ -2,7 +2,7 @@
 
 use std::mem::{replace, take};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
@@ -43,6 +43,12 @@ impl Shared {
         self.buffer.lock().closed = true;
         self.closing.cancel();
         self.receivable.notify_one();
+    }
+
+    /// Closes it because nothing drives it any more, unless it was closed already.
+    pub(super) fn cut_off(&self) {
+        self.is_cut_off.fetch_or(!self.closing.is_cancelled(), SeqCst);
+        self.close();
     }
 
     pub(super) fn wake_receiver(&self, buffer: &mut Buffer) {
