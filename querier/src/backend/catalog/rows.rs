@@ -43,10 +43,7 @@ pub(in crate::backend) async fn give_rows(
     hashes: Option<Vec<u64>>,
 ) -> Result<()> {
     let (table, store) = (settled(entry).await?, Arc::clone(&shared.catalog.get().ok_or(Error::Ended)?.store));
-    let standing = entry.standing.borrow().clone();
-    for reason in standing.loss.iter().chain(&standing.halt) {
-        own.intake.owner.iter().for_each(|query| query.lose(reason));
-    }
+    pass_on_doubts(entry, own);
     give(own, move || Ok(store.snapshot()?), table.number, hashes).await
 }
 
@@ -57,6 +54,7 @@ pub(in crate::backend) async fn give_rows_to_follow(
     own: &Stream,
 ) -> Result<Cursor> {
     let (table, catalog) = (settled(entry).await?, shared.catalog.get().ok_or(Error::Ended)?);
+    pass_on_doubts(entry, own);
     // While this is held, no row changes.
     let state = catalog.state.lock().await;
     let cursor = match state.sinks.get(&table.number).filter(|_| table.is_derived) {
@@ -73,6 +71,14 @@ pub(in crate::backend) async fn give_rows_to_follow(
     give(own, move || Ok(snapshot), table.number, None).await?;
     own.intake.add_step(Work::Loaded);
     Ok(cursor)
+}
+
+/// Tells the query why the table's rows may be incomplete. A persistent query stays partial for good, so it is told
+/// only of what is lost for good, and not of a pause.
+fn pass_on_doubts(entry: &Entry, own: &Stream) {
+    let (standing, Some(query)) = (entry.standing.borrow().clone(), &own.intake.owner) else { return };
+    let halt = standing.halt.filter(|_| !query.is_persistent);
+    standing.loss.iter().chain(&halt).for_each(|reason| query.lose(reason));
 }
 
 /// The table, once its rows have what was written to its topic so far, or are no longer kept up to date.

@@ -117,8 +117,10 @@ async fn a_paused_query_keeps_its_place_and_a_terminated_one_leaves_its_table() 
     lab.post("s", numbers(5..9)).await;
     lab.restart().await;
     let id = lab.writer_is("total", "paused").await["id"].take();
-    let (is_partial, notices) = lab.doubts("SELECT * FROM total").await;
-    assert!(is_partial && notices.contains("is paused"), "{notices}");
+    for sql in ["SELECT * FROM total", "SELECT * FROM total EMIT CHANGES LIMIT 1"] {
+        let (is_partial, notices) = lab.doubts(sql).await;
+        assert!(is_partial && notices.contains("is paused"), "{sql}: {notices}");
+    }
     assert_eq!(lab.rows("SELECT * FROM total").await, [json!({"n": 5})]);
 
     let id = id.as_str().unwrap();

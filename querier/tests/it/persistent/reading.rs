@@ -123,8 +123,10 @@ async fn records_that_retention_took_are_reported() {
         query["partial"] == true && query["error"].as_str().unwrap().contains("records of raw are lost"),
         "{query}"
     );
-    let (is_partial, notices) = lab.doubts("SELECT * FROM t").await;
-    assert!(is_partial && notices.contains("records of raw are lost"), "{notices}");
+    for sql in ["SELECT * FROM t", "SELECT * FROM t EMIT CHANGES LIMIT 1"] {
+        let (is_partial, notices) = lab.doubts(sql).await;
+        assert!(is_partial && notices.contains("records of raw are lost"), "{sql}: {notices}");
+    }
 }
 
 #[tokio::test]
