@@ -45,9 +45,9 @@ impl Catalog {
     pub(super) async fn checkpoint(&self, shared: &Shared, state: &mut State) {
         let (began, definitions, context) = (Instant::now(), self.definitions(), &shared.context);
         let mut taken = Vec::new();
-        for cut in cut_all(state, context).await {
-            let Some(query) = state.queries.get_mut(&cut.id) else { continue };
-            match sort_out(query, cut, &definitions, context, &mut state.remarks) {
+        for (id, cut) in cut_all(state, context).await {
+            let Some(query) = state.queries.get_mut(&id) else { continue };
+            match cut.and_then(|cut| sort_out(query, cut, &definitions, context, &mut state.remarks)) {
                 Ok(changed) => taken.extend(changed),
                 Err(reason) => {
                     query.fail(reason, context);
@@ -88,7 +88,8 @@ impl Catalog {
 }
 
 /// Queries that read the same taps are cut together, so each tap stops only for the queries that it feeds.
-async fn cut_all(state: &State, context: &Arc<Context>) -> Vec<Cut> {
+/// If cutting a group fails, all its queries do: some may already have given up their output.
+async fn cut_all(state: &State, context: &Arc<Context>) -> Vec<(String, Result<Cut, String>)> {
     let mut groups: BTreeMap<Vec<u64>, Vec<&Run>> = BTreeMap::new();
     for run in state.queries.values().filter_map(|query| query.run.as_ref()) {
         let currents = run.currents();
@@ -99,7 +100,10 @@ async fn cut_all(state: &State, context: &Arc<Context>) -> Vec<Cut> {
     }
     let mut cuts = Vec::new();
     for runs in groups.into_values() {
-        cuts.extend(cut(&runs, context).await.unwrap_or_default());
+        match cut(&runs, context).await {
+            Ok(group) => cuts.extend(group.into_iter().map(|cut| (cut.id.clone(), Ok(cut)))),
+            Err(error) => cuts.extend(runs.iter().map(|run| (run.running.id.clone(), Err(error.to_string())))),
+        }
     }
     cuts
 }
