@@ -53,7 +53,7 @@ impl Upstream {
 /// Waits while output is behind, or a join needs another stream's records first: a lookup's, or those of a stream that
 /// lags in time. Meanwhile the feed has a backlog, and is not quiet.
 pub(super) async fn keep_step(intake: &Arc<Intake>, feed: &Feed) {
-    let was_caught_up = feed.is_caught_up.swap(false, Relaxed);
+    let _held = Held { intake, feed, was_caught_up: feed.is_caught_up.swap(false, Relaxed) };
     intake.context.uncommitted.has_room().await;
     if let Some(owner) = &intake.owner {
         owner.wait_for_reader(&intake.context).await;
@@ -68,8 +68,20 @@ pub(super) async fn keep_step(intake: &Arc<Intake>, feed: &Feed) {
         }
         let _ = tokio::time::timeout(TICK, progressed).await;
     }
-    intake.is_waiting.store(false, SeqCst);
-    feed.is_caught_up.store(was_caught_up, Relaxed);
+}
+
+/// A feed that waits. Dropping this puts its marks back, also if the wait is cancelled.
+struct Held<'a> {
+    intake: &'a Intake,
+    feed: &'a Feed,
+    was_caught_up: bool,
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.intake.is_waiting.store(false, SeqCst);
+        self.feed.is_caught_up.store(self.was_caught_up, Relaxed);
+    }
 }
 
 /// The streams that should be read before any more of this one is.
