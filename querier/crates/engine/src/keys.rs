@@ -143,10 +143,11 @@ impl KeyTable {
         }
     }
 
-    /// Asks for the slot of an encoded key to be brought into the cache.
+    /// Asks for the slot of an encoded key, and the place where it would be added, to be brought into the cache.
     #[inline]
     pub(crate) fn prefetch(&self, key: &[u8]) {
         self.slots.get(self.home(short_hash(key))).into_iter().for_each(prefetch);
+        self.keys.prefetch_end();
     }
 
     /// The number of one encoded key.

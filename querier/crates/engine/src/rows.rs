@@ -1,6 +1,6 @@
 //! Rows on their way from one operator to the next, and rows that an operator keeps.
 
-use querier_record::{Column, Value, codec};
+use querier_record::{Column, Value, codec, prefetch};
 use serde::{Deserialize, Serialize};
 
 use crate::keys::Keys;
@@ -114,6 +114,13 @@ impl Runs {
     pub(crate) fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         write(&mut self.bytes);
         self.ends.push(self.bytes.len());
+    }
+
+    /// Asks for the places that a push writes to be brought into the cache.
+    #[inline]
+    pub(crate) fn prefetch_end(&self) {
+        self.bytes.last().into_iter().for_each(prefetch);
+        self.ends.last().into_iter().for_each(prefetch);
     }
 
     /// The runs as rows with this many columns, as many at a time as an operator takes.

@@ -222,6 +222,7 @@ impl Kinds {
 /// A value that outlives its block.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each is the variant of Value with its name")]
+#[repr(u64)]
 pub enum OwnedValue {
     #[default]
     Null,
@@ -249,6 +250,19 @@ impl OwnedValue {
             Self::Time(micros) => Value::Time(*micros),
             Self::List(text) => Value::List(text),
             Self::Map(text) => Value::Map(text),
+        }
+    }
+
+    /// Becomes a copy of the value. Each arm writes in place: the processor stalls on one that is built and then moved.
+    #[inline(always)]
+    pub fn set(&mut self, value: Value<'_>) {
+        match (self, value) {
+            (Self::Int(own), Value::Int(integer)) => *own = integer,
+            (Self::Float(own), Value::Float(float)) => *own = float,
+            (Self::Text(own), Value::Text(text)) => *own = text.into(),
+            (own, Value::Int(integer)) => *own = Self::Int(integer),
+            (own, Value::Text(text)) => *own = Self::Text(text.into()),
+            (own, _) => *own = value.into(),
         }
     }
 

@@ -181,7 +181,7 @@ impl Extreme {
     #[inline]
     fn offer(&self, best: &mut OwnedValue, value: Value<'_>) {
         if !value.is_null() && (best.get().is_null() || value.order(best.get()) == self.0) {
-            *best = value.into();
+            best.set(value);
         }
     }
 }

@@ -59,6 +59,8 @@ impl CountDistinct {
 impl Aggregate for CountDistinct {
     type State = Seen;
 
+    const HOPS: usize = KeySet::HOPS;
+
     #[inline]
     fn add<'a>(&self, seen: &mut Seen, args: Args<'_, 'a>) -> Outcome<'a, ()> {
         with_whole_key(args, |key| self.insert(seen, key));
@@ -66,9 +68,9 @@ impl Aggregate for CountDistinct {
     }
 
     #[inline]
-    fn prefetch(seen: &Seen, args: Args<'_, '_>) {
+    fn prefetch(seen: &Seen, hop: usize, args: Args<'_, '_>) {
         if let Seen::Keys(keys) = seen {
-            keys.prefetch(args);
+            keys.prefetch(hop, args);
         }
     }
 

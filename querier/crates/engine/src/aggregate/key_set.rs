@@ -47,6 +47,9 @@ impl Default for KeySet {
 }
 
 impl KeySet {
+    /// To the table, and from there to its lists.
+    pub(super) const HOPS: usize = 2;
+
     /// The key's number, and whether it is new.
     #[inline]
     pub(super) fn insert(&mut self, key: &[u8]) -> (usize, bool) {
@@ -80,10 +83,12 @@ impl KeySet {
 
     /// Asks for what inserting a row's arguments will read to be brought into the cache.
     #[inline]
-    pub(super) fn prefetch(&self, args: Args<'_, '_>) {
-        match self {
-            Self::Few(bytes) => bytes.iter().step_by(64).for_each(prefetch),
-            Self::Many(table) => with_whole_key(args, |key| table.prefetch(key)),
+    pub(super) fn prefetch(&self, hop: usize, args: Args<'_, '_>) {
+        match (self, hop) {
+            (Self::Few(bytes), 0) => prefetch(&bytes[..]),
+            (Self::Few(_), _) => {}
+            (Self::Many(table), 0) => prefetch(&**table),
+            (Self::Many(table), _) => with_whole_key(args, |key| table.prefetch(key)),
         }
     }
 

@@ -57,14 +57,16 @@ pub(crate) trait Aggregate: Clone + Send + Sync + 'static {
     /// What one group holds. Its serialized form is part of the formats of partial results and checkpoints.
     type State: Clone + Default + Send + Sync + Serialize + DeserializeOwned;
 
+    /// How many pointers lie one after another between the state and what [`add`](Self::add) reads.
+    const HOPS: usize = 0;
+
     /// Takes in one row. Rows come in input order. A fault leaves the row out.
     fn add<'a>(&self, state: &mut Self::State, args: Args<'_, 'a>) -> Outcome<'a, ()>;
 
-    /// Asks for what [`add`](Self::add) will read to be brought into the cache.
+    /// Asks for what lies behind one of those [`HOPS`](Self::HOPS) to be brought into the cache. The state, and what
+    /// lies behind the earlier hops, have been asked for.
     #[inline]
-    fn prefetch(state: &Self::State, _args: Args<'_, '_>) {
-        querier_record::prefetch(state);
-    }
+    fn prefetch(_state: &Self::State, _hop: usize, _args: Args<'_, '_>) {}
 
     /// Takes in a state made from later rows.
     fn merge(&self, state: &mut Self::State, later: &Self::State);

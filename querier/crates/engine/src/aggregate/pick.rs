@@ -79,10 +79,11 @@ impl Aggregate for ByArrival {
 struct ByKey(Ordering);
 
 impl ByKey {
-    #[inline]
-    fn offer(&self, best: &mut [OwnedValue; 2], row @ [_, key]: [Value<'_>; 2]) {
+    #[inline(always)]
+    fn offer(&self, best: &mut [OwnedValue; 2], [value, key]: [Value<'_>; 2]) {
         if !key.is_null() && (best[1].get().is_null() || key.order(best[1].get()) == self.0) {
-            *best = row.map(OwnedValue::from);
+            best[0].set(value);
+            best[1].set(key);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 
-use querier_record::{Column, Value};
+use querier_record::{Column, Value, prefetch};
 
 use super::Aggregate;
 use crate::Estimate;
@@ -88,7 +88,10 @@ impl<A: Aggregate> States for StatesOf<A> {
             let some = (start..rows.len().min(start + FETCHED)).map(|place| rows.row(place) as usize);
             let some = some.map(|row| (groups[row], Args { columns, row, scope: call.scope }));
             if !is_cached {
-                some.clone().for_each(|(group, args)| A::prefetch(&self.states[group as usize], args));
+                some.clone().for_each(|(group, _)| prefetch(&self.states[group as usize]));
+                for hop in 0..A::HOPS {
+                    some.clone().for_each(|(group, args)| A::prefetch(&self.states[group as usize], hop, args));
+                }
             }
             for (group, args) in some {
                 call.scope.settle(self.change(group, |aggregate, state| aggregate.add(state, args)), call.span);

@@ -20,7 +20,7 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of(rows: &Rows<'_>, row: usize) -> Self {
         let columns = &rows.columns[rows.columns.len() - STAMP_WIDTH..];
         let integer =

@@ -9,8 +9,8 @@ use super::span::Span;
 use super::walk::Found;
 use crate::{Arena, Column, Path, Spelling, Typed, Value, json, number};
 
-/// More text than this is unlikely to be in the cache, so its values are asked for this many rows ahead.
-const MOST_CACHED: usize = 1 << 20;
+/// More text than this is unlikely to be in the core's own cache, so its values are asked for this many rows ahead.
+const MOST_CACHED: usize = 256 << 10;
 const AHEAD: usize = 12;
 
 /// The records of one block, or of a part of one, as rows from 0; and the block's bad lines.

@@ -50,13 +50,22 @@ impl fmt::Display for Instructions {
     }
 }
 
-/// Asks for the start of a value to be brought into the cache, and does not wait for it.
+/// Asks for the two ends of a value to be brought into the cache, and does not wait for it.
 #[inline(always)]
-pub fn prefetch<T>(_value: &T) {
-    // SAFETY: every x86-64 has SSE.
+pub fn prefetch<T: ?Sized>(value: &T) {
+    let first = std::ptr::from_ref(value).cast::<i8>();
+    prefetch_line(first);
+    if size_of_val(value) > align_of_val(value) {
+        prefetch_line(first.wrapping_add(size_of_val(value) - 1));
+    }
+}
+
+#[inline(always)]
+fn prefetch_line(_place: *const i8) {
+    // SAFETY: every x86-64 has SSE, and a prefetch reads nothing, whatever the address.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(_value).cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_place);
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use querier_record::{Column, Kind, Value, codec};
+use querier_record::{Column, Kind, Value, codec, prefetch};
 use querier_sql::Span;
 use serde::{Deserialize, Serialize};
 
@@ -139,6 +139,8 @@ impl Groups {
                     }
                 }
             }
+            // A group's text lies wherever it was allocated, and is about to be written out.
+            values.iter().filter_map(|value| value.borrowed()).for_each(prefetch);
             match call.generates {
                 Some(width) => {
                     rows = rows.take(&places);
