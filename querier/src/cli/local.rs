@@ -10,7 +10,6 @@ use futures::{StreamExt, TryStreamExt};
 use pubsub_connect::{Bus, MemoryPubSub, Registry};
 use querier_engine::Plan;
 use tokio::sync::mpsc::Sender;
-use tokio::task::JoinSet;
 
 use super::formats::Formats;
 use super::gauge::Gauge;
@@ -144,7 +143,7 @@ impl Local {
     async fn run(
         &self,
         registry: &Registry,
-        Prepared { queries, pipeline, streams, settings, options, destination }: Prepared,
+        Prepared { queries, pipeline, mut streams, settings, options, destination }: Prepared,
         printing: Printing,
         gauge: &Arc<Gauge>,
         rejects: Arc<Rejects>,
@@ -156,6 +155,11 @@ impl Local {
         let backend =
             backend.planned(queries.iter().filter(|query| pipeline.is_none() && !Plan::of(query).needs_declarations()));
         let backend = backend.strict(self.strict).on_bad_record(move |record| rejects.add(record)).start().await?;
+        // Such a join need not keep the file that is read last, so that is the largest.
+        let one_by_one = pipeline.is_none() && matches!(&queries[..], [only] if Plan::of(only).joins_whole_files());
+        if one_by_one {
+            streams.sort_by_cached_key(Planned::size);
+        }
         let mut readers: Vec<_> =
             streams.into_iter().map(|planned| Reader::open(&backend, planned, &options, gauge)).collect();
 
@@ -175,7 +179,7 @@ impl Local {
         tokio::spawn(forward_all(started, clips.clone()));
         let inputs: Vec<_> = readers.iter().map(|reader| reader.stream.clone()).collect();
         gauge.watch(inputs.clone());
-        let mut readers: JoinSet<bool> = readers.into_iter().map(Reader::read).collect();
+        let mut readers = Reader::start_all(readers, one_by_one);
         let topics = subscriptions.start(&written);
 
         let printed = if let Some(pipeline) = pipeline {

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use futures::StreamExt;
+use futures::future::OptionFuture;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
 
 use super::gauge::Gauge;
 use super::inputs::{Input, Planned};
@@ -38,9 +41,25 @@ impl Reader {
         Ok(())
     }
 
+    /// Reads the streams all at once, or else in their order. Each task gives what [`Reader::read`] does.
+    pub(super) fn start_all(readers: Vec<Self>, one_by_one: bool) -> JoinSet<bool> {
+        let mut tasks = JoinSet::new();
+        let mut before: Option<oneshot::Receiver<()>> = None;
+        for reader in readers {
+            let (reading, ended) = oneshot::channel();
+            let before = before.replace(ended).filter(|_| one_by_one);
+            tasks.spawn(async move {
+                let _until_it_ends = reading;
+                OptionFuture::from(before).await;
+                reader.read().await
+            });
+        }
+        tasks
+    }
+
     /// Reads the inputs one after another, or all at once if they are followed. It says whether each that held anything
     /// held a record.
-    pub(super) async fn read(self) -> bool {
+    async fn read(self) -> bool {
         let Self { stream, inputs, is_followed, readings, .. } = self;
         stream.reindex();
         let at_once = if is_followed { inputs.len().max(1) } else { 1 };

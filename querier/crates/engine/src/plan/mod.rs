@@ -180,6 +180,11 @@ impl Plan {
         matches!(self.sources[..], [] | [Source { role: Role::Plain, .. }])
     }
 
+    /// Whether it joins files with no grace, and so keeps each one's rows until the others have ended.
+    pub fn joins_whole_files(&self) -> bool {
+        self.sources.len() > 1 && self.sources.iter().all(|source| source.role == Role::Timed { grace: None })
+    }
+
     /// Whether each record's rows are results at once, and depend on no other record.
     pub fn is_stateless(&self) -> bool {
         self.is_plain() && self.operators.len() <= 1
