@@ -165,6 +165,19 @@ fn files_that_are_joined_with_a_grace_are_read_in_step() {
 }
 
 #[test]
+fn a_join_with_no_grace_does_not_keep_its_largest_file() {
+    let padding = "x".repeat(2000);
+    let record = |id: u64| format!("{{\"t\":{},\"id\":{id},\"padding\":\"{padding}\"}}\n", START + id * 1000);
+    let [large, small] = [1, 100].map(|step| (0..16_000).step_by(step).map(record).collect::<String>());
+    let folder = Folder::of(&[("large.jsonl", &large), ("small.jsonl", &small)]);
+    let sql = "SELECT COUNT(*) AS n FROM a JOIN b WITHIN 1 SECOND ON b.id = a.id AND b.padding >= a.padding";
+    for (a, b) in [("large", "small"), ("small", "large")] {
+        let args = format!("--stream a={a}.jsonl --stream b={b}.jsonl --timestamp t --memory 2MB");
+        assert_eq!(folder.run(sql, &args).says(0, &[]).out, "{\"n\":160}\n");
+    }
+}
+
+#[test]
 fn a_join_that_explodes_fails_alone() {
     let script = "SELECT a.s, b.s, COUNT(*) FROM a JOIN b WITHIN 1 DAY ON b.k = a.k GROUP BY 1, 2;
                   SELECT COUNT(*) AS n FROM a";
