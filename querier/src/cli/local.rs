@@ -149,17 +149,18 @@ impl Local {
         rejects: Arc<Rejects>,
         mut signals: Signals,
     ) -> Result<(), Failure> {
+        let is_join = pipeline.is_none() && streams.len() > 1;
+        let one_by_one = is_join && matches!(&queries[..], [only] if joins_whole_files(only, &settings));
+        if one_by_one {
+            // The file that is read last need not be kept.
+            streams.sort_by_cached_key(Planned::size);
+        }
         let bus = Bus::new(MemoryPubSub::new());
         let service = patient_service(&bus);
         let backend = self.limits.backend(&bus, settings).service(service.clone()).max_backlog(None).grace(PATIENCE);
         let backend =
             backend.planned(queries.iter().filter(|query| pipeline.is_none() && !Plan::of(query).needs_declarations()));
         let backend = backend.strict(self.strict).on_bad_record(move |record| rejects.add(record)).start().await?;
-        // Such a join need not keep the file that is read last, so that is the largest.
-        let one_by_one = pipeline.is_none() && matches!(&queries[..], [only] if Plan::of(only).joins_whole_files());
-        if one_by_one {
-            streams.sort_by_cached_key(Planned::size);
-        }
         let mut readers: Vec<_> =
             streams.into_iter().map(|planned| Reader::open(&backend, planned, &options, gauge)).collect();
 
@@ -221,6 +222,11 @@ impl Local {
         let all_read = std::iter::from_fn(|| readers.try_join_next()).all(|is_good| is_good.unwrap_or(false));
         if all_read { Ok(()) } else { Err(Failure::Reported) }
     }
+}
+
+/// The query is planned again, now that the settings say which streams are files.
+fn joins_whole_files(query: &Query, settings: &Settings) -> bool {
+    Query::parse(query.text(), settings).is_ok_and(|query| Plan::of(&query).joins_whole_files())
 }
 
 /// Starts the queries, and gives them in their order. Of several that are refused, the first is told of.
