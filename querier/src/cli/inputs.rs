@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use querier_engine::{Plan, StreamName};
 
+use super::event_time::{self, EventTime};
 use super::topic::Topic;
 use super::{Failure, files};
 use crate::backend::OpenFeed;
-use crate::{Extent, Query, ReadOptions, Result, Settings, Stream, StreamSettings, Tally};
+use crate::{Extent, Query, ReadOptions, Result, Settings, Stream, Tally};
 
 /// The flags that name streams.
 #[derive(Args)]
+#[command(mut_arg("formats", |flag| flag.requires("timestamps")))]
 pub(super) struct Streams {
     /// A named stream, for FROM; repeat it for more streams, or for more inputs of one
     #[arg(long = "stream", value_name = "NAME=INPUT", value_parser = named)]
@@ -22,12 +24,8 @@ pub(super) struct Streams {
     /// Keep reading files as they grow, also when they are rotated or truncated
     #[arg(long, short = 'F')]
     follow: bool,
-    /// The field that holds event time, in every stream or in the named one [default: a record's arrival]
-    #[arg(long = "timestamp", value_name = "[NAME=]PATH")]
-    timestamps: Vec<String>,
-    /// How that field spells time: s, ms, us, ns or a strftime pattern [default: the usual spellings]
-    #[arg(long = "timestamp-format", value_name = "[NAME=]FORMAT", requires = "timestamps")]
-    formats: Vec<String>,
+    #[command(flatten)]
+    event_time: EventTime,
 }
 
 /// Where records come from.
@@ -109,42 +107,21 @@ impl Streams {
     pub(super) fn declare(&self, mut settings: Settings, planned: &[Planned]) -> Result<Settings, Failure> {
         let all_names: Vec<&str> =
             planned.iter().flat_map(Planned::written_names).chain(self.all().map(|(name, _)| &**name)).collect();
-        let for_name = |argument: &'_ str| {
-            argument
-                .split_once('=')
-                .filter(|(name, _)| all_names.contains(name))
-                .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        };
-        if let Some(unknown) = self
-            .timestamps
-            .iter()
-            .find(|argument| for_name(argument).is_none() && argument.contains('=') && !argument.contains(['"', '`']))
-        {
+        let is_name = |name: &str| all_names.contains(&name);
+        let is_mistaken = |path: &str| path.contains('=') && !path.contains(['"', '`']);
+        let mut unnamed = self.event_time.timestamps.iter().filter(|path| event_time::split(path, is_name).0.is_none());
+        if let Some(unknown) = unnamed.find(|path| is_mistaken(path)) {
             return Err(Failure::usage(format_args!(
                 "--timestamp {unknown} names no stream; write PATH, or NAME=PATH with the name of one"
             )));
         }
         for stream in planned {
-            let choose = |arguments: &[String]| {
-                let own = arguments
-                    .iter()
-                    .rev()
-                    .filter_map(|argument| for_name(argument))
-                    .find(|(name, _)| stream.written_names().any(|own| own == name));
-                own.map(|(_, value)| value)
-                    .or_else(|| arguments.iter().rfind(|argument| for_name(argument).is_none()).cloned())
-            };
-            let mut declared = StreamSettings::default();
-            if let Some(field) = choose(&self.timestamps) {
-                declared = declared.timestamp(&field).map_err(Failure::usage)?;
-            }
-            if let Some(format) = choose(&self.formats) {
-                declared = declared.timestamp_format(&format).map_err(Failure::usage)?;
-            }
+            let names: Vec<_> = stream.written_names().collect();
+            let declared = self.event_time.of(&names, is_name).map_err(Failure::usage)?;
             let of_input = |input| if stream.size_of(input).is_some() { Extent::File } else { Extent::Endless };
             let extents = stream.inputs.iter().map(of_input).chain(stream.topics.iter().map(Topic::extent));
-            declared = declared.extent(extents.min().unwrap_or_default());
-            for name in stream.written_names() {
+            let declared = declared.extent(extents.min().unwrap_or_default());
+            for name in names {
                 let is_table = self.tables.iter().any(|(table, _)| table == name);
                 settings = settings
                     .stream(name, if is_table { declared.clone().extent(Extent::Table) } else { declared.clone() });

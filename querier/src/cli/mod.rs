@@ -3,6 +3,7 @@
 #[cfg(feature = "server")]
 mod broker;
 mod config;
+mod event_time;
 mod files;
 #[cfg(feature = "server")]
 mod flags;

@@ -7,9 +7,10 @@ use clap::Args;
 use pubsub_connect::Registry;
 
 use crate::cli::Failure;
+use crate::cli::event_time::{EventTime, split};
 use crate::cli::listening::connect;
 use crate::cli::topic::{Address, Connections};
-use crate::{Backend, BackendBuilder, QueryError, ReadOptions, Settings, Stream, StreamSettings};
+use crate::{Backend, BackendBuilder, QueryError, ReadOptions, Settings, Stream};
 
 #[derive(Args)]
 pub(super) struct Sources {
@@ -19,12 +20,8 @@ pub(super) struct Sources {
     /// The stream that a query with no FROM, or with Bullet's STREAM(), reads [default: the only one]
     #[arg(long, value_name = "NAME")]
     default_stream: Option<String>,
-    /// The field that holds event time, in every stream or in the named one [default: a record's arrival]
-    #[arg(long = "timestamp", value_name = "[NAME=]PATH")]
-    timestamps: Vec<String>,
-    /// How that field spells time: s, ms, us, ns or a strftime pattern [default: the usual spellings]
-    #[arg(long = "timestamp-format", value_name = "[NAME=]FORMAT")]
-    formats: Vec<String>,
+    #[command(flatten)]
+    event_time: EventTime,
 }
 
 enum Input {
@@ -36,15 +33,10 @@ enum Input {
 impl Sources {
     /// The settings, with each stream's event time.
     pub(super) fn declare(&self, settings: Settings) -> Result<Settings, QueryError> {
-        let declared = |stream: Option<&str>| {
-            let mut declared = StreamSettings::default();
-            if let Some(field) = choose(&self.timestamps, stream) {
-                declared = declared.timestamp(field)?;
-            }
-            choose(&self.formats, stream).into_iter().try_fold(declared, StreamSettings::timestamp_format)
-        };
-        let mut names = self.timestamps.iter().chain(&self.formats).filter_map(|argument| split(argument).0);
-        names.try_fold(settings.other_streams(declared(None)?), |all, name| Ok(all.stream(name, declared(Some(name))?)))
+        let EventTime { timestamps, formats } = &self.event_time;
+        let of = |names: &[&str]| self.event_time.of(names, is_name);
+        let mut names = timestamps.iter().chain(formats).filter_map(|argument| split(argument, is_name).0);
+        names.try_fold(settings.other_streams(of(&[])?), |all, name| Ok(all.stream(name, of(&[name])?)))
     }
 
     /// Starts the backend, and the feeding of its streams.
@@ -74,7 +66,7 @@ impl Sources {
 }
 
 fn find<'a>(argument: &'a str, connections: &Connections) -> Result<(&'a str, Input)> {
-    let (stream, input) = split(argument);
+    let (stream, input) = split(argument, is_name);
     let stream = stream.filter(|_| !input.is_empty()).context("write --stream NAME=INPUT")?;
     let input = match input.split_once(':').and_then(|(connection, topic)| connections.topic(connection, topic)) {
         _ if input.contains("://") => Input::Topic(Address::parse(input)?),
@@ -106,17 +98,7 @@ async fn feed(name: String, stream: Stream, path: Option<PathBuf>) {
     }
 }
 
-/// The stream that an argument names, if it does, and the rest.
-fn split(argument: &str) -> (Option<&str>, &str) {
-    let is_name = |name: &str| !name.is_empty() && !name.contains(['"', '`', '%', '?', '/']);
-    argument
-        .split_once('=')
-        .filter(|(name, _)| is_name(name))
-        .map_or((None, argument), |(name, rest)| (Some(name), rest))
-}
-
-/// The last value that is given for this stream, or else for all.
-fn choose<'a>(arguments: &'a [String], stream: Option<&str>) -> Option<&'a str> {
-    let last = |wanted| arguments.iter().map(|argument| split(argument)).rfind(|(name, _)| *name == wanted);
-    last(stream).or_else(|| last(None)).map(|(_, value)| value)
+/// A server's streams are not all known when it starts, so this is whatever is no part of a path, a pattern or a URL.
+fn is_name(text: &str) -> bool {
+    !text.is_empty() && !text.contains(['"', '`', '%', '?', '/'])
 }
