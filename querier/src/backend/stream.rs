@@ -113,10 +113,9 @@ impl Stream {
         let longest = self.longest_record();
         open.feed.is_file.store(true, Relaxed);
         self.feed(&open, move |feed| {
-            // Opening a named pipe waits for its writer.
-            let file = File::open(path)?;
-            feed.is_caught_up.store(!file.metadata()?.is_file(), Relaxed);
-            Opened::file(&feed.name, file, &options, longest)
+            // Opening a named pipe waits for its writer, and the pipe is quiet meanwhile.
+            feed.is_caught_up.store(!path.metadata()?.is_file(), Relaxed);
+            Opened::file(&feed.name, File::open(path)?, &options, longest)
         })
         .await
     }

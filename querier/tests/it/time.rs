@@ -1,6 +1,7 @@
 //! Event time and joins, through the program.
 
 use std::io::Write;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
@@ -31,6 +32,11 @@ impl Folder {
 /// A record for each of these seconds, with a key `k` that is the same for all.
 fn at(seconds: &[u64]) -> String {
     seconds.iter().map(|second| format!("{}\n", json!({"t": START + second * 1000, "k": 1, "s": second}))).collect()
+}
+
+/// A record of 2 KB, whose time is as many seconds as its id.
+fn padded(id: u64) -> String {
+    format!("{{\"t\":{},\"id\":{id},\"padding\":\"{}\"}}\n", START + id * 1000, "x".repeat(2000))
 }
 
 #[test]
@@ -151,10 +157,8 @@ fn two_endless_streams_are_refused_with_advice() {
 
 #[test]
 fn files_that_are_joined_with_a_grace_are_read_in_step() {
-    let padding = "x".repeat(2000);
-    let record = |id: u64| format!("{{\"t\":{},\"id\":{id},\"padding\":\"{padding}\"}}\n", START + id * 1000);
     // One file has a record for every fourth of the other's, so reading both as fast would not do.
-    let [dense, sparse] = [1, 4].map(|step| (0..16_000).step_by(step).map(record).collect::<String>());
+    let [dense, sparse] = [1, 4].map(|step| (0..16_000).step_by(step).map(padded).collect::<String>());
     let folder = Folder::of(&[("a.jsonl", &dense), ("b.jsonl", &sparse)]);
     let args = "--stream a=a.jsonl --stream b=b.jsonl --timestamp t --threads 1 --memory 5MB";
     let sql = |grace| {
@@ -166,15 +170,26 @@ fn files_that_are_joined_with_a_grace_are_read_in_step() {
 
 #[test]
 fn a_join_with_no_grace_does_not_keep_its_largest_file() {
-    let padding = "x".repeat(2000);
-    let record = |id: u64| format!("{{\"t\":{},\"id\":{id},\"padding\":\"{padding}\"}}\n", START + id * 1000);
-    let [large, small] = [1, 100].map(|step| (0..16_000).step_by(step).map(record).collect::<String>());
+    let [large, small] = [1, 100].map(|step| (0..16_000).step_by(step).map(padded).collect::<String>());
     let folder = Folder::of(&[("large.jsonl", &large), ("small.jsonl", &small)]);
     let sql = "SELECT COUNT(*) AS n FROM a JOIN b WITHIN 1 SECOND ON b.id = a.id AND b.padding >= a.padding";
     for (a, b) in [("large", "small"), ("small", "large")] {
         let args = format!("--stream a={a}.jsonl --stream b={b}.jsonl --timestamp t --memory 2MB");
         assert_eq!(folder.run(sql, &args).says(0, &[]).out, "{\"n\":160}\n");
     }
+}
+
+#[test]
+fn a_named_pipe_with_no_writer_yet_holds_no_join_up() {
+    let folder = Folder::of(&[]);
+    let pipes = ["a", "b"].map(|name| folder.0.path().join(name));
+    assert!(Command::new("mkfifo").args(&pipes).status().unwrap().success());
+    let texts = [(0..16_000).map(padded).collect(), padded(15_999)];
+    let writer =
+        std::thread::spawn(|| pipes.into_iter().zip(texts).try_for_each(|(to, text)| std::fs::write(to, text)));
+    let sql = "SELECT a.id FROM a JOIN b WITHIN 1 SECOND GRACE PERIOD 1 HOUR ON b.id = a.id AND b.padding = a.padding";
+    assert_eq!(folder.run(sql, "--stream a=a --stream b=b --timestamp t").says(0, &[]).out, "{\"a.id\":15999}\n");
+    writer.join().unwrap().unwrap();
 }
 
 #[test]
