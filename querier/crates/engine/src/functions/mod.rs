@@ -33,7 +33,7 @@ pub(crate) use cast::{as_text, cast};
 pub use custom::ScalarFunction;
 pub(crate) use like::longest_literal;
 pub(crate) use operators::{membership, negation, quantified};
-pub(crate) use time::{EPOCH_OF_DIFFERENCE, epoch_sides};
+pub(crate) use time::EPOCH_OF_DIFFERENCE;
 
 use crate::aggregate;
 use crate::error::{Error, Result};

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use querier_record::{Arena, OwnedValue, Path, Spelling, Value};
-use querier_sql::{Comparison, Error, Grouping, Literal, Op, Span};
+use querier_sql::{Comparison, Error, Grouping, Literal, Op, Select, Span};
 
+use super::epoch;
 use super::joined::{Joined, Need};
 use super::level::{Outputs, Planner, Result};
 use crate::expr::set::Set;
@@ -18,6 +19,7 @@ const MOST_FOLDED: usize = 1 << 20;
 /// What the names of one level stand for.
 #[derive(Default)]
 pub(super) struct Names<'n> {
+    pub(super) select: Option<&'n Select>,
     /// The columns of the joined rows, if the level has joins.
     pub(super) joined: Option<Joined>,
     /// The result of the subquery, if that is the source.
@@ -60,7 +62,7 @@ impl Planner<'_> {
             }
             _ => Spelling::Parsed,
         };
-        let (op, args) = match functions::epoch_sides(expr) {
+        let (op, args) = match epoch::sides(expr, names.select)? {
             Some(sides) => (&Op::Call(functions::EPOCH_OF_DIFFERENCE.to_owned()), sides),
             None => (&expr.op, &expr.args[..]),
         };

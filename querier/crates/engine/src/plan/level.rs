@@ -78,9 +78,9 @@ impl<'p> Planner<'p> {
         tables::check(select, self.settings)?;
         self.depth += 1;
         let names = if select.joins.is_empty() {
-            Names { inner: self.source(&select.source)?, ..Names::default() }
+            Names { select: Some(select), inner: self.source(&select.source)?, ..Names::default() }
         } else {
-            Names { joined: Some(self.joins(select)?), ..Names::default() }
+            Names { select: Some(select), joined: Some(self.joins(select)?), ..Names::default() }
         };
         let outputs = self.clauses(select, names);
         self.depth -= 1;
@@ -115,7 +115,7 @@ impl<'p> Planner<'p> {
             }
             self.variables = super::grouping::width(grouping);
             self.find_key(grouping.keys.len(), event_window.is_some());
-            names = Names { grouping: Some(grouping), ..Names::default() };
+            names = Names { select: Some(select), grouping: Some(grouping), ..Names::default() };
             self.filter(select.having.as_ref(), &names)?;
         } else if let Some(key) = select.order.first().filter(|_| select.emit == Emit::Changes) {
             let error = Error::new("EMIT CHANGES can sort only groups", key.value.span);

@@ -2,6 +2,7 @@
 
 mod compile;
 mod describe;
+mod epoch;
 mod event_time;
 mod explain;
 mod fit;

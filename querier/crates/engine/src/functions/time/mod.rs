@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
 use querier_record::{Number, Value, time};
-use querier_sql::{Arithmetic, Expr, Literal, Op};
+use querier_sql::Arithmetic;
 
 use super::prepared::{self, quoted};
 use super::{About, Args, Function, Refusal, arithmetic, kernel};
@@ -153,17 +153,6 @@ fn calendar() -> Vec<Function> {
             .example("HOUR(TIMEZONE('Asia/Tokyo', '2026-01-31T12:00:00Z'))", "21")
             .prepared([0], |[name]| zone(0, name), |zone, args| at_zone(zone, args, 1)),
     ]
-}
-
-/// The `a` and `b` of `EPOCH(a - b)` or `EXTRACT(epoch FROM a - b)`.
-pub(crate) fn epoch_sides(expr: &Expr) -> Option<&[Expr]> {
-    let is_epoch = |part: &Op| matches!(part, Op::Literal(Literal::Text(name)) if name.eq_ignore_ascii_case("epoch"));
-    let argument = match (&expr.op, &expr.args[..]) {
-        (Op::Call(name), [argument]) if name == "EPOCH" => argument,
-        (Op::Call(name), [part, argument]) if name == "DATE_PART" && is_epoch(&part.op) => argument,
-        _ => return None,
-    };
-    (argument.op == Op::Arithmetic(Arithmetic::Subtract)).then_some(&argument.args)
 }
 
 /// The seconds between two times. A time less a number is a time, and gives its own.
