@@ -10,6 +10,11 @@ pub(crate) const PADDING: usize = 64;
 /// The kernel copies several times faster where both places are multiples of this.
 const ALIGNMENT: usize = 64;
 
+/// A buffer that outgrows the first size takes the second at once, which holds a usual block and one more read. Each
+/// copy that doubling left behind would stay in memory.
+const SMALL: usize = 32 << 10;
+const USUAL: usize = 800 << 10;
+
 /// Lines of JSON on their way to the scanner. Its buffer is reused from block to block.
 #[derive(Debug, Default)]
 pub struct Block {
@@ -122,6 +127,9 @@ impl Block {
             // Zeroed pages cost nothing until they are touched, which keeps a small input quick.
             self.buffer = vec![0; needed];
         } else if self.buffer.len() < needed {
+            if (SMALL..USUAL).contains(&needed) {
+                self.buffer.reserve_exact(USUAL - self.buffer.len());
+            }
             self.buffer.resize(needed, 0);
         }
         &mut self.buffer[self.end..self.end + count]
