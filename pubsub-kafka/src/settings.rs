@@ -153,6 +153,8 @@ where
     T: FromClientConfigAndContext<C>,
     C: rdkafka::ClientContext,
 {
+    // Left to start by itself, OpenSSL frees its state when the process exits, under the threads that still use it.
+    openssl_sys::init();
     config.create_with_context(context).map_err(|error| {
         // The error's own text has the setting's value, which may be a secret.
         let reason = match error {

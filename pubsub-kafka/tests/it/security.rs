@@ -54,6 +54,28 @@ async fn librdkafkas_own_security_settings_work() {
     assert_works(builder.build()).await;
 }
 
+/// The test runs itself as that program.
+#[test]
+fn a_program_may_exit_in_the_middle_of_handshakes() {
+    if std::env::var_os("IS_THE_PROGRAM").is_some() {
+        let (started, starts) = std::sync::mpsc::channel();
+        for started in std::iter::repeat_n(started, 8) {
+            std::thread::spawn(move || {
+                loop {
+                    started.send(sign_in("admin:admin-password", "SCRAM-SHA-512").unwrap()).unwrap();
+                }
+            });
+        }
+        let _clients: Vec<_> = starts.iter().take(8).collect();
+        std::process::exit(42);
+    }
+    for _ in 0..20 {
+        let mut program = std::process::Command::new(std::env::current_exe().unwrap());
+        let ran = program.arg("a_program_may_exit").env("IS_THE_PROGRAM", "1").output().unwrap();
+        assert_eq!(ran.status.code(), Some(42), "{ran:?}");
+    }
+}
+
 #[tokio::test]
 async fn a_wrong_password_is_named_and_not_shown() {
     for mechanism in MECHANISMS {
