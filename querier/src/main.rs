@@ -7,6 +7,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     // A buffer of this many KiB grows in place. Each copy that it left behind would hold whole huge pages for seconds.
-    mimalloc::option_set(mimalloc::sys::mi_option_remap_threshold, 1024);
+    mimalloc::option_set(mimalloc::sys::mi_option_remap_threshold, 256);
     querier::main(pubsub_connect::Registry::new())
 }
