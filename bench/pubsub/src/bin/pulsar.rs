@@ -62,11 +62,20 @@ struct Bench {
 }
 
 impl Bench {
-    /// Our rate and the bare client's, for each kind of work. Each reader reads what both sides published.
-    async fn throughputs(self, count: usize) -> Result<[[f64; 2]; 3]> {
-        let publish = [self.publish(count).await?, self.publish_bare(count).await?];
-        let in_batches = [self.consume(2 * count, true).await?, self.consume_bare(2 * count).await?];
-        Ok([publish, in_batches, [self.consume(2 * count, false).await?, in_batches[1]]])
+    /// Our rate and the bare client's, for each kind of work. The broker serves a topic's later readers faster, so each
+    /// reader has a topic of its own, with what both sides published.
+    async fn throughputs(mut self, count: usize) -> Result<[[f64; 2]; 3]> {
+        let publish = self.fill_new_topic(count).await?;
+        let in_batches = self.consume(2 * count, true).await?;
+        self.fill_new_topic(count).await?;
+        let bare = self.consume_bare(2 * count).await?;
+        self.fill_new_topic(count).await?;
+        Ok([publish, [in_batches, bare], [self.consume(2 * count, false).await?, bare]])
+    }
+
+    async fn fill_new_topic(&mut self, count: usize) -> Result<[f64; 2]> {
+        self.topic = format!("bench-{}", unique_id());
+        Ok([self.publish(count).await?, self.publish_bare(count).await?])
     }
 
     async fn publish(&self, count: usize) -> Result<f64> {
