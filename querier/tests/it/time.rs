@@ -143,9 +143,27 @@ fn a_wrong_flag_for_time_is_named() {
         (&["--timestamp", "nowhere=t"][..], "--timestamp nowhere=t names no stream"),
         (&["--timestamp", "a + b"], "names no field"),
         (&["--timestamp", "t", "--timestamp-format", "seconds"], "\"seconds\" is no time format"),
+        (&["--timestamp", "t", "--timestamp-format", "%F %i"], "\"%F %i\" is no time format"),
+        (&["--timestamp", "t", "--timestamp-format", "%F %T %Z"], "\"%F %T %Z\" is no time format"),
+        (&["--timestamp", "t", "--timestamp-format", "%b %d %T"], "must give a whole date"),
         (&["--time-zone", "Oslo"], "unknown time zone \"Oslo\""),
     ] {
         run(&[&["SELECT ROWTIME"], args].concat(), "").says(2, &[cause]);
+    }
+}
+
+#[test]
+fn the_usual_patterns_of_time_are_taken() {
+    for (pattern, time) in [
+        ("%Y%m%d%H%M%S", "20260301090500"),
+        ("%m/%d/%y %I:%M %p", "03/01/26 09:05 AM"),
+        ("%-d %B %Y, %-H.%M", "1 March 2026, 9.05"),
+        ("%FT%T%.f%:z", "2026-03-01T10:05:00.0+01:00"),
+        ("%a, %d %b %Y %T %z", "Sun, 01 Mar 2026 09:05:00 +0000"),
+        ("%s", "1772355900"),
+    ] {
+        let args = ["SELECT ROWTIME AS t", "--timestamp", "t", "--timestamp-format", pattern];
+        assert_eq!(run(&args, format!(r#"{{"t":"{time}"}}"#)).says(0, &[]).out, "{\"t\":\"2026-03-01T09:05:00Z\"}\n");
     }
 }
 

@@ -71,7 +71,7 @@ impl StreamSettings {
             "ms" => TimeFormat::Epoch(1_000_000),
             "us" => TimeFormat::Epoch(1_000),
             "ns" => TimeFormat::Epoch(1),
-            _ if format.contains('%') => TimeFormat::Pattern(format.to_owned()),
+            _ if format.contains('%') => TimeFormat::of_pattern(format)?,
             _ => {
                 return Err(Error::Setting(format!(
                     "{format:?} is no time format; write s, ms, us, ns or a pattern such as %d.%m.%Y %H:%M"
@@ -103,6 +103,21 @@ impl StreamSettings {
 }
 
 impl TimeFormat {
+    /// A pattern that cannot read a time that it has itself written would read none.
+    fn of_pattern(pattern: &str) -> Result<Self> {
+        /// 2024-11-23 22:33:44.123456, whose fields all have two digits or more.
+        const SAMPLE: Micros = 1_732_401_224_123_456;
+        let refuse = |reason: String| Error::Setting(format!("{pattern:?} is no time format: {reason}"));
+        let sample = time::timestamp(SAMPLE).to_zoned_datetime(TimeZone::UTC);
+        let written = strtime::format(pattern, &sample).map_err(|error| refuse(error.to_string()))?;
+        strtime::parse(pattern, &written).map_err(|error| refuse(error.to_string()))?;
+        let format = Self::Pattern(pattern.to_owned());
+        match format.read(Value::Text(&written), &TimeZone::UTC) {
+            Some(_) => Ok(format),
+            None => Err(refuse("it must give a whole date, as %d.%m.%Y %H:%M does".into())),
+        }
+    }
+
     #[inline]
     pub(crate) fn read(&self, value: Value<'_>, zone: &TimeZone) -> Option<Micros> {
         match self {
