@@ -104,7 +104,7 @@ impl BackendBuilder {
         Self(Options { settings, ..self.0 })
     }
 
-    /// How many threads scan records. The default is one for each core.
+    /// How many threads scan records, at most 4,096. The default is one for each core.
     pub fn threads(self, threads: NonZeroUsize) -> Self {
         Self(Options { threads, ..self.0 })
     }

@@ -58,6 +58,8 @@ pub(crate) use self::intake::OpenFeed;
 pub(crate) use self::listing::{QueryRow, StreamRow};
 use self::log::Log;
 use self::pace::Uncommitted;
+#[cfg(feature = "cli")]
+pub(crate) use self::pool::MOST_THREADS;
 use self::pool::Pool;
 use self::registry::Registry;
 pub use self::stream::Stream;

@@ -8,6 +8,9 @@ use querier_record::Block;
 use super::job::Job;
 use crate::Result;
 
+/// Far past this a thread finds no room for its guard page, and the standard library aborts the process.
+pub(crate) const MOST_THREADS: usize = 4096;
+
 /// Threads that take jobs in the order in which they were queued, and end when the pool is dropped.
 ///
 /// The queue has no bound of its own: each job holds one of its stream's few permits.
@@ -19,6 +22,10 @@ pub(super) struct Pool {
 
 impl Pool {
     pub(super) fn start(threads: NonZeroUsize) -> Result<Self> {
+        if threads.get() > MOST_THREADS {
+            let message = format!("at most {MOST_THREADS} threads can scan, and not {threads}");
+            return Err(pubsub_connect::Error::invalid(message).into());
+        }
         let (jobs, queue) = crossbeam_channel::unbounded::<Job>();
         for _ in 0..threads.get() {
             let queue = queue.clone();

@@ -73,7 +73,7 @@ fn is_hidden(name: &std::ffi::OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".")
 }
 
-/// Refuses to write to a file that is read.
+/// Refuses to write to a file that is read, or to one file in two ways.
 pub(super) fn keep_apart<'i>(inputs: impl Iterator<Item = &'i Input>, rejects: Option<&Path>) -> Result<(), Failure> {
     // To open a named pipe would wait for its writer.
     let stored = |path: &Path| path.is_file().then(|| Handle::from_path(path).ok()).flatten();
@@ -91,6 +91,9 @@ pub(super) fn keep_apart<'i>(inputs: impl Iterator<Item = &'i Input>, rejects: O
             }
             Some(_) => {}
         }
+    }
+    if rejects.is_some() && (rejects == output || rejects == Handle::stderr().ok()) {
+        return Err(Failure::usage("--rejects names the file that the output goes to; give it one of its own"));
     }
     Ok(())
 }

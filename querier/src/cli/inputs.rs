@@ -6,6 +6,7 @@ use clap::Args;
 use querier_engine::{Plan, StreamName};
 
 use super::event_time::{self, EventTime};
+use super::script::Script;
 use super::topic::Topic;
 use super::{Failure, files};
 use crate::backend::OpenFeed;
@@ -49,6 +50,7 @@ impl Streams {
     /// The streams that the queries read. The default one also answers to any one name that nothing else defines.
     pub(super) fn plan(
         &self,
+        script: &Script,
         queries: &[Query],
         is_written: impl Fn(&StreamName) -> bool,
         inputs: Vec<Input>,
@@ -58,8 +60,10 @@ impl Streams {
         let mut default =
             Planned { inputs: if inputs.is_empty() { vec![Input::Stdin] } else { inputs }, ..Planned::default() };
         let mut planned: Vec<Planned> = Vec::new();
-        for plan in queries.iter().map(Plan::of) {
+        for query in queries {
+            let plan = Plan::of(query);
             for (source, name) in plan.streams().enumerate() {
+                let refuse = |message, help| script.refuse(script.place(query, plan.mistake_at(source, message, help)));
                 if planned.iter().chain([&default]).any(|stream| stream.names.contains(name)) {
                     continue;
                 }
@@ -79,12 +83,12 @@ impl Streams {
                 {
                     let (message, help) =
                         (format!("there is no stream named `{file}`"), format!("a file takes single quotes: '{file}'"));
-                    return Err(Failure::usage(plan.mistake_at(source, message, help)));
+                    return Err(refuse(message, help));
                 } else if has_default && (*name == StreamName::Default || is_first_name) {
                     default.names.push(name.clone());
                 } else {
                     let (message, help) = self.unknown(name);
-                    return Err(Failure::usage(plan.mistake_at(source, message, help)));
+                    return Err(refuse(message, help));
                 }
             }
         }

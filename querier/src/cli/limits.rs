@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use clap::Args;
 use pubsub_connect::Bus;
 
+use crate::backend::MOST_THREADS;
 use crate::{Backend, BackendBuilder, QueryError, Settings};
 
 #[derive(Args)]
@@ -15,7 +16,7 @@ pub(super) struct Limits {
     #[arg(long, value_name = "ZONE", help_heading = None::<&str>)]
     pub(super) time_zone: Option<String>,
     /// How many threads scan records [default: one for each core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = threads)]
     threads: Option<NonZeroUsize>,
     /// The memory for the state of all queries, such as 500MB [default: half of the machine's]
     #[arg(long, value_name = "SIZE", value_parser = size)]
@@ -62,6 +63,11 @@ impl Limits {
         let builder = Backend::builder(bus).settings(settings).max_queries(self.max_queries);
         self.threads.into_iter().fold(builder, BackendBuilder::threads)
     }
+}
+
+fn threads(text: &str) -> Result<NonZeroUsize, String> {
+    let count = text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= MOST_THREADS);
+    count.ok_or_else(|| format!("write a number from 1 to {MOST_THREADS}"))
 }
 
 pub(super) fn size(text: &str) -> Result<usize, &'static str> {

@@ -1,5 +1,6 @@
 //! What the commands that serve HTTP have in common.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -35,8 +36,8 @@ pub(super) struct Listening {
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "64MiB", help_heading = "Limits")]
     max_body_size: usize,
     /// How many connections may be open
-    #[arg(long, value_name = "N", default_value_t = 16_384, help_heading = "Limits")]
-    max_connections: usize,
+    #[arg(long, value_name = "N", default_value = "16384", help_heading = "Limits")]
+    max_connections: NonZeroUsize,
     /// How long a request's head may take, and a connection may idle
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "10s", help_heading = "Timeouts")]
     header_timeout: Duration,
@@ -60,7 +61,7 @@ impl Listening {
         let mut builder = Listener::builder()
             .allow_anonymous(self.allow_anonymous)
             .max_body_size(self.max_body_size)
-            .max_connections(self.max_connections)
+            .max_connections(self.max_connections.get())
             .header_timeout(self.header_timeout)
             .body_timeout(self.body_timeout)
             .send_timeout(self.send_timeout);
@@ -103,7 +104,10 @@ pub(super) fn token(file: Option<&Path>) -> Result<Option<String>, Failure> {
     let Some(file) = file else {
         return Ok(std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().into_owned()));
     };
-    Ok(Some(files::read_text(file)?.trim_end_matches(['\r', '\n']).to_owned()))
+    match files::read_text(file)?.trim_end_matches(['\r', '\n']) {
+        "" => Err(Failure::usage(format_args!("{} is empty, and should hold a token", file.display()))),
+        token => Ok(Some(token.to_owned())),
+    }
 }
 
 pub(super) async fn connect(registry: &Registry, url: &str) -> Result<Bus, Failure> {

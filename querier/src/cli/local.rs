@@ -19,6 +19,7 @@ use super::pipeline::Pipeline;
 use super::print::{Output, Printing};
 use super::reader::Reader;
 use super::rejects::Rejects;
+use super::script::Script;
 use super::signals::Signals;
 use super::topic::{Destination, Subscriptions, Topics};
 use super::{Failure, files, say};
@@ -47,14 +48,9 @@ pub(super) struct Local {
     pub(super) limits: Limits,
 }
 
-/// Some statements, and what a message about them starts with.
-pub(super) struct Script {
-    pub(super) text: String,
-    pub(super) origin: String,
-}
-
 /// Queries and their inputs, which are known to fit each other. Nothing has been read or written yet.
 pub(super) struct Prepared {
+    script: Script,
     queries: Vec<Query>,
     /// Present if the script does more than ask.
     pipeline: Option<Pipeline>,
@@ -71,12 +67,12 @@ impl Prepared {
 }
 
 impl Local {
-    pub(super) fn prepare(&self, script: &Script, inputs: Vec<Input>) -> Result<Prepared, Failure> {
+    pub(super) fn prepare(&self, script: Script, inputs: Vec<Input>) -> Result<Prepared, Failure> {
         let settings = self.limits.settings().map_err(Failure::usage)?;
-        let (queries, pipeline) = self.queries(script, &settings)?;
+        let (queries, pipeline) = self.queries(&script, &settings)?;
         let (zone, selects) = (self.limits.time_zone.as_deref(), pipeline.as_ref().map_or(&queries, |it| &it.selects));
         let is_written = |stream: &_| pipeline.as_ref().is_some_and(|pipeline| pipeline.writes(stream));
-        let streams = self.streams.plan(selects, is_written, inputs, |input, is_table| {
+        let streams = self.streams.plan(&script, selects, is_written, inputs, |input, is_table| {
             self.topics.find(input, is_table, zone).map_err(Failure::Usage)
         })?;
         let topics: Vec<_> = streams.iter().flat_map(|stream| &stream.topics).collect();
@@ -92,7 +88,8 @@ impl Local {
         }
         let destination = self.topics.check(&queries, &topics).map_err(Failure::Usage)?;
         let settings = self.streams.declare(settings, &streams)?;
-        let prepared = Prepared { queries, pipeline, streams, settings, options: self.formats.options()?, destination };
+        let options = self.formats.options()?;
+        let prepared = Prepared { script, queries, pipeline, streams, settings, options, destination };
         files::keep_apart(prepared.inputs(), self.rejects.as_deref())?;
         Ok(prepared)
     }
@@ -117,23 +114,19 @@ impl Local {
         rejects.finish().and(outcome)
     }
 
-    fn queries(
-        &self,
-        Script { text, origin }: &Script,
-        settings: &Settings,
-    ) -> Result<(Vec<Query>, Option<Pipeline>), Failure> {
-        let mistaken = |mistake| Failure::usage(format_args!("{origin}{mistake}"));
+    fn queries(&self, script: &Script, settings: &Settings) -> Result<(Vec<Query>, Option<Pipeline>), Failure> {
+        let (Script { text, origin }, mistaken) = (script, |mistake| script.refuse(mistake));
         let queries = Query::parse_script(text, settings).map_err(mistaken)?;
         if let Some(pipeline) = Pipeline::of(text, origin, &queries, settings).map_err(mistaken)? {
             return Ok((pipeline.questions(), Some(pipeline)));
         }
-        let reads_the_past = |plan: &&Arc<Plan>| plan.past(SystemTime::now()).is_some();
-        let live = queries.iter().map(Plan::of).filter(reads_the_past).try_for_each(|plan| plan.check_live());
-        live.map_err(mistaken)?;
+        for query in queries.iter().filter(|query| Plan::of(query).past(SystemTime::now()).is_some()) {
+            Plan::of(query).check_live().map_err(|mistake| script.refuse(script.place(query, mistake)))?;
+        }
         match queries.len() {
-            0 => Err(Failure::usage(format_args!("{origin}there is no statement; write one such as SELECT COUNT(*)"))),
-            count if count > self.limits.max_queries => Err(Failure::usage(format_args!(
-                "{origin}there are {count} statements, and the limit on running queries is {}; raise it with --max-queries",
+            0 => Err(script.refuse("there is no statement; write one such as SELECT COUNT(*)")),
+            count if count > self.limits.max_queries => Err(script.refuse(format_args!(
+                "there are {count} statements, and the limit on running queries is {}; raise it with --max-queries",
                 self.limits.max_queries
             ))),
             _ => Ok((queries, None)),
@@ -143,7 +136,7 @@ impl Local {
     async fn run(
         &self,
         registry: &Registry,
-        Prepared { queries, pipeline, mut streams, settings, options, destination }: Prepared,
+        Prepared { script, queries, pipeline, mut streams, settings, options, destination }: Prepared,
         printing: Printing,
         gauge: &Arc<Gauge>,
         rejects: Arc<Rejects>,
@@ -167,7 +160,7 @@ impl Local {
         let client = Client::builder(&bus).service(service).serde(SqlSerDe::lazy()).connect().await?;
         let started = match &pipeline {
             Some(pipeline) => pipeline.start(&client).await?,
-            None => (1..).zip(submit(&client, &queries).await?).collect(),
+            None => (1..).zip(submit(&client, &script, &queries).await?).collect(),
         };
         let mut subscriptions = Subscriptions::new(registry, &queries[0]);
         for reader in &mut readers {
@@ -230,13 +223,12 @@ fn joins_whole_files(query: &Query, settings: &Settings) -> bool {
 }
 
 /// Starts the queries, and gives them in their order. Of several that are refused, the first is told of.
-async fn submit(client: &Client, queries: &[Query]) -> Result<Vec<RunningQuery>, Failure> {
+async fn submit(client: &Client, script: &Script, queries: &[Query]) -> Result<Vec<RunningQuery>, Failure> {
     let submissions = (1..).zip(queries).map(|(number, query)| async move {
         client.submit(query.text()).await.map_err(|error| match error {
-            Error::Sql(_) | Error::Refused(_) if queries.len() > 1 => {
-                Failure::usage(format_args!("q{number}: {error}"))
-            }
-            Error::Sql(_) | Error::Refused(_) => Failure::usage(error),
+            Error::Sql(mistake) => script.refuse(script.place(query, mistake)),
+            Error::Refused(_) if queries.len() > 1 => script.refuse(format_args!("q{number}: {error}")),
+            Error::Refused(_) => script.refuse(error),
             error => error.into(),
         })
     });

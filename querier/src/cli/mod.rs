@@ -24,6 +24,7 @@ mod remarks;
 mod remote;
 mod run;
 mod screen;
+mod script;
 #[cfg(feature = "server")]
 mod serve;
 mod shell;

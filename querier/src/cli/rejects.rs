@@ -1,7 +1,7 @@
 //! What becomes of bad and late records.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::Context;
@@ -36,7 +36,6 @@ struct Entry<'e> {
 
 impl Rejects {
     pub(super) fn new(path: Option<&Path>) -> Result<Self, Failure> {
-        let create = |path: &Path| File::create(path).with_context(|| format!("cannot write {}", path.display()));
         Ok(Self(Mutex::new(State { bad: 0, file: Ok(path.map(create).transpose()?) })))
     }
 
@@ -66,6 +65,22 @@ impl Rejects {
         }
         Ok(std::mem::replace(&mut state.file, Ok(None)).map(drop).context("cannot write the file of --rejects")?)
     }
+}
+
+/// Only earlier rejects are written over. Anything else may be the script, a config file or a topic's database.
+fn create(path: &Path) -> Result<File, Failure> {
+    const ENTRY: &[u8] = br#"{"place":"#;
+    let (name, mut start) = (path.display(), Vec::new());
+    if path.is_file() {
+        let read = File::open(path).and_then(|file| file.take(ENTRY.len() as u64).read_to_end(&mut start));
+        read.with_context(|| format!("cannot read {name}"))?;
+    }
+    if !ENTRY.starts_with(&start) {
+        return Err(Failure::usage(format_args!(
+            "--rejects would overwrite {name}, which holds something else; remove it, or name another file"
+        )));
+    }
+    Ok(File::create(path).with_context(|| format!("cannot write {name}"))?)
 }
 
 fn write(file: &mut File, record: &BadRecord<'_>) -> io::Result<()> {

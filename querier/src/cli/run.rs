@@ -7,8 +7,9 @@ use clap::Args;
 use pubsub_connect::Registry;
 
 use super::inputs::Input;
-use super::local::{Local, Script};
+use super::local::Local;
 use super::print::Output;
+use super::script::Script;
 use super::signals::Signals;
 use super::{Failure, files};
 
@@ -41,7 +42,7 @@ pub(super) struct Run {
 impl Run {
     pub(super) fn execute(self, registry: &Registry) -> Result<(), Failure> {
         let inputs = self.sql.iter().filter(|_| self.file.is_some()).chain(&self.inputs).map(Input::from).collect();
-        let prepared = self.local.prepare(&self.script()?, inputs)?;
+        let prepared = self.local.prepare(self.script()?, inputs)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let outcome =
             runtime.block_on(async { self.local.answer(registry, prepared, &self.output, Signals::stop()?).await });

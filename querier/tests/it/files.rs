@@ -62,6 +62,38 @@ fn a_file_that_is_read_is_never_written() {
 }
 
 #[test]
+fn rejects_replace_only_earlier_rejects() {
+    let folder = folder(&[("a.jsonl", "{\"k\":1}\n{\n"), ("q.sql", "SELECT k")]);
+    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+    run_in(folder.path(), &["-f", "q.sql", "a.jsonl", "--rejects", "q.sql"]).says(2, &["would overwrite q.sql"]);
+    assert_eq!(read("q.sql"), "SELECT k");
+
+    let args = ["SELECT k", "a.jsonl", "--rejects", "bad"];
+    for _ in 0..2 {
+        run_in(folder.path(), &args).says(0, &[]);
+        assert_eq!(read("bad").lines().count(), 1);
+    }
+    let out = File::create(folder.path().join("bad")).unwrap();
+    let ran = querier_run(&args).current_dir(folder.path()).stdout(out).output().unwrap();
+    assert!(String::from_utf8_lossy(&ran.stderr).contains("the file that the output goes to"), "{ran:?}");
+}
+
+#[test]
+fn a_mistake_in_a_script_has_its_file_and_its_line() {
+    for (last, place) in [
+        ("SELECT k FROM z", "column 15"),
+        ("CREATE STREAM s AS SELECT k FROM z", "column 34"),
+        ("SELECT k FROM x SINCE EARLIEST", "column 17"),
+        ("SELECT * FROM x JOIN x y ON y.k = x.k", "column"),
+    ] {
+        let script = format!("SELECT k FROM zz;\n\n-- SELECT k FROM z\n{last};\n");
+        let folder = folder(&[("a.jsonl", "{\"k\":1}\n"), ("q.sql", &script)]);
+        run_in(folder.path(), &["-f", "q.sql", "--stream", "x=-", "--stream", "zz=a.jsonl"])
+            .says(2, &[&format!("q.sql: line 4, {place}")]);
+    }
+}
+
+#[test]
 fn a_followed_file_survives_half_a_line_rotation_and_truncation() {
     let folder = folder(&[("app.log", "{\"k\":1}\n{\"k\":")]);
     let (path, rotated) = (folder.path().join("app.log"), folder.path().join("app.log.1"));

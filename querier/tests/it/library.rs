@@ -57,6 +57,12 @@ async fn a_backend_refuses_by_name() {
 }
 
 #[tokio::test]
+async fn a_backend_with_too_many_threads_is_refused() {
+    let backend = Backend::builder(&connect("memory://").await.unwrap()).threads(100_000.try_into().unwrap());
+    assert!(backend.start().await.unwrap_err().to_string().contains("at most 4096 threads"));
+}
+
+#[tokio::test]
 async fn a_result_larger_than_the_brokers_messages_arrives_whole() {
     let bus = Bus::new(pubsub_connect::MemoryPubSub::builder().max_message_size(4096).build().unwrap());
     let backend = Backend::builder(&bus).start().await.unwrap();

@@ -13,6 +13,7 @@ use anyhow::Context;
 use clap::{Args, ValueEnum};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use pubsub_connect::Registry;
+use pubsub_connect::backend::check_topic;
 use pubsub_rest::listener::Listener;
 use tokio_util::sync::CancellationToken;
 
@@ -106,6 +107,7 @@ impl Serve {
                 "--demo posts records, which a backend alone does not take; give it to an api node",
             ));
         }
+        check_topic(&self.service).map_err(|error| Failure::usage(format_args!("--service: {error}")))?;
         let settings = self.server_limits.settings(self.limits.settings().map_err(Failure::usage)?);
         let settings = self.sources.declare(settings).map_err(Failure::usage)?;
         let connections = match &self.config {
@@ -180,6 +182,11 @@ impl Serve {
             return Ok(format!("sqlite://{}", percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)));
         };
         let url = connections.url(given).unwrap_or_else(|| given.clone());
+        if !url.contains(':') {
+            return Err(Failure::usage(format_args!(
+                "there is no connection named {given:?}; --pubsub takes one of the config file, or a URL"
+            )));
+        }
         if url.starts_with("memory:") && self.role != Role::All {
             return Err(Failure::usage("memory:// reaches no other process; use another PubSub, or --role all"));
         }

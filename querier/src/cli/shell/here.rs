@@ -10,8 +10,9 @@ use super::words::{self, Names};
 use super::{Shell, sample};
 use crate::cli::Failure;
 use crate::cli::inputs::Input;
-use crate::cli::local::{Prepared, Script};
+use crate::cli::local::Prepared;
 use crate::cli::print::Output;
+use crate::cli::script::Script;
 use crate::cli::signals::Signals;
 use crate::{Client, Query};
 
@@ -88,7 +89,7 @@ impl<'s> Here<'s> {
         let script = Script { text: text.to_owned(), origin: String::new() };
         // A run refuses inputs that nothing reads, but here the next statement may read them.
         let inputs = self.shell.inputs.iter().filter(|_| self.may_read_default(text)).map(Input::from).collect();
-        let prepared = self.shell.local.prepare(&script, inputs)?;
+        let prepared = self.shell.local.prepare(script, inputs)?;
         match prepared.inputs().find(|input| **input == Input::Stdin || !input.path().is_file()) {
             None => {}
             Some(Input::Stdin) => {

@@ -50,6 +50,7 @@ async fn a_flag_wins_over_a_variable_which_wins_over_the_file() {
 #[tokio::test]
 async fn what_keeps_it_from_starting_is_named() {
     let files = [
+        ("blank", "\n"),
         ("typo.toml", "max-querys = 5"),
         ("value.toml", "max-body-size = 'lots'"),
         ("broken.toml", "version = 1\npubsub = 'kafka://me:hunter2@"),
@@ -68,6 +69,11 @@ async fn what_keeps_it_from_starting_is_named() {
         ("--role api --pubsub memory://", None, 2, "no other process"),
         ("--stream s=missing.jsonl", None, 2, "missing.jsonl is no file"),
         ("--lease 0s", None, 2, "write a time"),
+        ("--token-file blank", None, 2, "blank is empty"),
+        ("--pubsub prod", None, 2, "no connection named \"prod\""),
+        ("--service a/b", None, 2, "--service"),
+        ("--max-connections 0", None, 2, "--max-connections"),
+        ("--threads 100000", None, 2, "from 1 to 4096"),
         ("", None, 1, "querier-data"),
     ] {
         let mut command = querier(running.folder.path(), &format!("serve --listen 127.0.0.1:0 {flags}"));
