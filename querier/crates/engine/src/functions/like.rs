@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use memchr::memmem::Finder;
 use querier_record::Value;
 
+use super::prepared::check_length;
 use super::{About, Args, Function, Kernel, Refusal, kernel};
 use crate::notice::{Fault, Outcome};
 
@@ -51,6 +52,7 @@ struct Part {
 
 impl Pattern {
     fn new(pattern: &str, escape: &str, ignore_case: bool) -> Result<Self, &'static str> {
+        check_length(pattern)?;
         if escape.chars().count() > 1 {
             return Err("the escape of a pattern must be one character");
         }

@@ -11,10 +11,14 @@ use crate::notice::{Fault, Outcome};
 /// How many different texts one call in a query remembers.
 const REMEMBERED: usize = 128;
 
+/// In bytes. What is made of a pattern may be a thousand times as large, and no budget counts that.
+const LONGEST_PATTERN: usize = 64 << 10;
+
 impl About {
     /// A function whose text arguments at these places are prepared for its body. One that is left out is empty.
     ///
-    /// Constants are prepared with the query, which is refused if they are wrong. Other texts go through a [`Cache`].
+    /// The first is the pattern. Constants are prepared with the query, which is refused if they are wrong. Other texts go
+    /// through a [`Cache`].
     pub(super) fn prepared<T: Send + Sync + 'static, const N: usize>(
         self,
         places: [usize; N],
@@ -32,6 +36,10 @@ pub(super) fn bind<T: Send + Sync + 'static, const N: usize>(
     prepare: impl Fn([&str; N]) -> Result<T, Refusal> + Copy + Send + Sync + 'static,
     body: impl for<'a> Fn(&T, Args<'_, 'a>) -> Outcome<'a> + Send + Sync + 'static,
 ) -> Result<Kernel, Refusal> {
+    let prepare = move |texts: [&str; N]| {
+        check_length(texts[0]).map_err(|reason| Refusal::new(places[0], reason))?;
+        prepare(texts)
+    };
     let Some(texts) = constant_texts(constants, places)? else {
         let cache = Cache::default();
         return Ok(kernel(move |columns, call| {
@@ -40,6 +48,14 @@ pub(super) fn bind<T: Send + Sync + 'static, const N: usize>(
     };
     let prepared = prepare(texts)?;
     Ok(kernel(move |columns, call| call.each(columns, |args| body(&prepared, args))))
+}
+
+pub(super) fn check_length(pattern: &str) -> Result<(), &'static str> {
+    if pattern.len() > LONGEST_PATTERN {
+        Err("a pattern or a format is longer than the limit of 64 KiB")
+    } else {
+        Ok(())
+    }
 }
 
 fn constant_texts<'a, const N: usize>(

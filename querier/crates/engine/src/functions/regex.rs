@@ -3,7 +3,7 @@
 use querier_record::{Arena, Spelling, Value, json};
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::prepared::{Cache, quoted};
+use super::prepared::{Cache, check_length, quoted};
 use super::{About, Args, Function, Kernel, Refusal, kernel, list};
 use crate::expr::compare;
 use crate::notice::{Fault, Outcome};
@@ -57,6 +57,7 @@ fn compile(pattern: &str, options: &str, place: usize) -> Result<Regex, Refusal>
 }
 
 fn whole(pattern: &str, options: &str) -> Result<Regex, Refusal> {
+    check_length(pattern).map_err(|reason| Refusal::new(1, reason))?;
     // On its own first, or the brackets that are added would mend `a)(b`.
     let part = compile(pattern, options, 2)?;
     build(&format!(r"\A(?:{})\z", part.as_str()), pattern, options, 2)
