@@ -83,6 +83,14 @@ async fn what_keeps_it_from_starting_is_named() {
     assert_eq!(running.post("s", numbers(0..1)).await, 1);
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_server_takes_no_huge_pages() {
+    let node = Node::start("").await;
+    let status = std::fs::read_to_string(format!("/proc/{}/status", node.process.id().unwrap())).unwrap();
+    assert!(status.contains("THP_enabled:\t0"), "{status}");
+}
+
 #[tokio::test]
 async fn it_serves_tls_and_only_the_probes_need_no_token() {
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
