@@ -6,7 +6,8 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    // A buffer of this many KiB grows in place. Each copy that it left behind would hold whole huge pages for seconds.
-    mimalloc::option_set(mimalloc::sys::mi_option_remap_threshold, 256);
+    // This many KiB go back to the system at once, as does the table that a growing one leaves behind. Kafka's fetches
+    // are smaller, and are reused. A lower `remap_threshold` would help too, but leaks a page at each remapping.
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, 6 << 10);
     querier::main(pubsub_connect::Registry::new())
 }

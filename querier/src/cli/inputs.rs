@@ -122,9 +122,7 @@ impl Streams {
         for stream in planned {
             let names: Vec<_> = stream.written_names().collect();
             let declared = self.event_time.of(&names, is_name).map_err(Failure::usage)?;
-            let of_input = |input| if stream.size_of(input).is_some() { Extent::File } else { Extent::Endless };
-            let extents = stream.inputs.iter().map(of_input).chain(stream.topics.iter().map(Topic::extent));
-            let declared = declared.extent(extents.min().unwrap_or_default());
+            let declared = declared.extent(stream.extent());
             for name in names {
                 let is_table = self.tables.iter().any(|(table, _)| table == name);
                 settings = settings
@@ -168,6 +166,11 @@ impl Streams {
 }
 
 impl Planned {
+    pub(super) fn extent(&self) -> Extent {
+        let of_input = |input| if self.size_of(input).is_some() { Extent::File } else { Extent::Endless };
+        self.inputs.iter().map(of_input).chain(self.topics.iter().map(Topic::extent)).min().unwrap_or_default()
+    }
+
     /// How many bytes there are to read, if that is known.
     pub(super) fn size(&self) -> Option<u64> {
         self.inputs.iter().map(|input| self.size_of(input)).chain(self.topics.iter().map(|_| None)).sum()

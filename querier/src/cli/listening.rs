@@ -9,7 +9,7 @@ use pubsub_connect::{Bus, ErrorKind, Registry};
 use pubsub_rest::listener::{Listener, ListenerBuilder};
 
 use super::limits::size;
-use super::{Failure, files};
+use super::{Failure, files, huge_pages};
 
 /// No flag takes the token itself, since other users can read a command line.
 const TOKEN_VARIABLE: &str = "QUERIER_TOKEN";
@@ -77,7 +77,11 @@ impl Listening {
     }
 
     pub(super) async fn bind(builder: ListenerBuilder, address: &str) -> Result<Listener, Failure> {
-        fit_the_process_for_serving();
+        // Each connection is an open file, and the usual soft limit on those is 1,024.
+        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+            tracing::warn!(%error, "cannot raise the limit on open files");
+        }
+        huge_pages::turn_off();
         builder.bind(address).await.map_err(|error| match error.kind() {
             ErrorKind::PermissionDenied => {
                 Failure::usage(format_args!("{error}\nset {TOKEN_VARIABLE}, or give --token-file or --allow-anonymous"))
@@ -93,18 +97,6 @@ impl Logging {
         let lines = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(self.log_level);
         // A program that calls `querier::main` may have set up logging of its own.
         let _ = lines.log_internal_errors(false).try_init();
-    }
-}
-
-fn fit_the_process_for_serving() {
-    // Each connection is an open file, and the usual soft limit on those is 1,024.
-    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
-        tracing::warn!(%error, "cannot raise the limit on open files");
-    }
-    // Memory that comes and goes for long leaves huge pages mostly empty, and the process twice as large.
-    #[cfg(target_os = "linux")]
-    if let Err(error) = rustix::thread::disable_transparent_huge_pages(true) {
-        tracing::warn!(%error, "cannot turn huge pages off");
     }
 }
 

@@ -22,12 +22,15 @@ use super::rejects::Rejects;
 use super::script::Script;
 use super::signals::Signals;
 use super::topic::{Destination, Subscriptions, Topics};
-use super::{Failure, files, say};
+use super::{Failure, files, huge_pages, say};
 use crate::backend::{PATIENCE, patient_service};
-use crate::{Client, Clip, Error, Query, ReadOptions, RunningQuery, Settings, SqlSerDe, Stream};
+use crate::{Client, Clip, Error, Extent, Query, ReadOptions, RunningQuery, Settings, SqlSerDe, Stream};
 
 /// How many queries may wait for their acknowledgement at once.
 const SUBMITTED_AT_ONCE: usize = 256;
+
+/// Credit returns at once within a process, so more would only fill up whenever the output lags.
+const CLIP_BYTES_IN_FLIGHT: usize = 256 << 10;
 
 /// The flags that say what is read, and how.
 #[derive(Args)]
@@ -103,6 +106,9 @@ impl Local {
         signals: Signals,
     ) -> Result<(), Failure> {
         let rejects = Arc::new(Rejects::new(self.rejects.as_deref())?);
+        if prepared.streams.iter().any(|stream| stream.extent() == Extent::Endless) {
+            huge_pages::turn_off();
+        }
         let gauge = Gauge::new(prepared.streams.iter().map(Planned::size).sum());
         let is_typed = prepared.inputs().any(|input| *input == Input::Stdin) && std::io::stdin().is_terminal();
         let shown = Some(Arc::clone(&gauge)).filter(|_| !is_typed);
@@ -149,7 +155,7 @@ impl Local {
             streams.sort_by_cached_key(Planned::size);
         }
         let bus = Bus::new(MemoryPubSub::new());
-        let service = patient_service(&bus);
+        let service = patient_service(&bus).credit(256, CLIP_BYTES_IN_FLIGHT);
         let backend = self.limits.backend(&bus, settings).service(service.clone()).max_backlog(None).grace(PATIENCE);
         let backend =
             backend.planned(queries.iter().filter(|query| pipeline.is_none() && !Plan::of(query).needs_declarations()));

@@ -9,6 +9,7 @@ mod files;
 mod flags;
 mod formats;
 mod gauge;
+mod huge_pages;
 mod inputs;
 mod limits;
 #[cfg(feature = "server")]

@@ -28,6 +28,18 @@ fn a_line_on_an_open_pipe_shows_at_once() {
     wait(live.child).says(0, &[]);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_run_on_a_pipe_takes_no_huge_pages() {
+    let mut live = Live::start(&["SELECT a"]);
+    live.write(r#"{"a":1}"#);
+    live.read();
+    let status = std::fs::read_to_string(format!("/proc/{}/status", live.child.id())).unwrap();
+    assert!(status.contains("THP_enabled:\t0"), "{status}");
+    drop(live.stdin);
+    wait(live.child).says(0, &[]);
+}
+
 #[test]
 fn windows_by_time_close_on_a_quiet_pipe() {
     let mut live = Live::start(&["SELECT status, COUNT(*) GROUP BY status WINDOWING TUMBLING(50, TIME)"]);
